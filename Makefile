@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+CMXX_SOURCE ?= $(CURDIR)
+CMXX_BUILD ?= $(CMXX_SOURCE)/build
+export CMXX_SOURCE CMXX_BUILD
+
+rig := tools/rig/python -m rig
+
+.PHONY: help modules modules_install tools demo shell test lint kunit guest-test bench clean
+.DEFAULT_GOAL := help
+
+help: ## list these targets
+	@sed -n 's/^\([a-z_-]*\):.*## /\1\t/p' Makefile | expand -t 18
+
+# These kernels build an external module beside its sources, so each gets a tree of links to them.
+kbuild_sources = $(wildcard $(addprefix $(abspath $(CMXX_SOURCE))/, \
+	Kbuild include mad cma kunit tools/build))
+is_uml = $(shell grep -sx CONFIG_UML=y $(KDIR)/.config)
+release = $(or $(shell grep -sohP '"\K[^"]+' $(KDIR)/include/generated/utsrelease.h), \
+	$(error no kernel headers in $(KDIR): install them, or set KDIR))
+objects = $(abspath $(CMXX_BUILD))/$(if $(is_uml),uml,$(release))
+kbuild = $(MAKE) --no-print-directory -C $(KDIR) M=$(objects) $(if $(is_uml),ARCH=um)
+lock_objects = mkdir -p $(objects) && exec 9>$(objects)/.lock && flock 9
+
+modules: ## build the four modules for the kernel in KDIR, under build/<release>/
+	+@$(lock_objects) && find $(objects) -xtype l -delete && \
+	$(foreach path,$(kbuild_sources), \
+		mkdir -p $(dir $(path:$(abspath $(CMXX_SOURCE))/%=$(objects)/%)) && \
+		cp -rsfT $(path) $(path:$(abspath $(CMXX_SOURCE))/%=$(objects)/%) &&) \
+	$(kbuild) modules
+
+# Debian's headers come without a signing key, or the System.map that kbuild's depmod asks for.
+modules_install: modules ## install them under updates/, below INSTALL_MOD_PATH if that is set
+	+@$(lock_objects) && $(kbuild) INSTALL_MOD_DIR=updates CONFIG_MODULE_SIG_ALL= cmd_depmod= \
+		modules_install
+	PATH=$$PATH:/sbin depmod -b $(or $(INSTALL_MOD_PATH),/) $(release)
+
+-include tools/cmxx/rules.mk
+
+tools: $(TOOLS) ## build the programs, under build/bin/
+
+demo: ## boot a guest on the modules, connect over RoCE and iWARP, and compare with Linux's
+	@$(rig).demo
+
+shell: ## open a shell in that guest
+	@$(rig).run --device rxe --device siw $(ARGS)
+
+test: ## lint, kunit and guest-test, with one tally
+	@$(rig).check lint kunit guest-test
+
+lint: ## check formatting, static analysis and layering
+	@$(rig).check lint
+
+kunit: ## run the KUnit suites under User-Mode Linux, with KASAN and lockdep
+	@$(rig).kunit $(ARGS)
+
+guest-test: ## run the whole-system tests; ARGS goes to pytest
+	@$(rig).check guest-test -- $(ARGS)
+
+bench: ## time connections on these modules and on Linux's
+	@$(rig).bench $(ARGS)
+
+clean: ## remove build/; the kernels in ~/.cache/cmxx stay
+	rm -rf $(CMXX_BUILD)

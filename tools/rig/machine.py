@@ -1,0 +1,175 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Boots guests. None has a route out: its only link is a dummy, or a cable to one other guest."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import kernels, modules, packages, slots
+from .guest import Guest, Job
+from .host import BUILD, ENVIRONMENT, RIG
+from .initramfs import initramfs
+
+DRIVERS = {"rxe": "rdma_rxe", "siw": "siw"}
+_BOOT_TIMEOUT = 300
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What to boot.
+
+    The first device sits on netdev net0, which has the guest's addresses. A second sits on net1,
+    with 198.51.100.<node>. Devices are named rxe0 and siw0. With none, no module is loaded.
+    """
+
+    kernel: str = "6.12"
+    stack: str = "ours"
+    devices: tuple[str, ...] = ("rxe",)
+    cpus: int = 2
+    memory_mib: int = 2048
+    counted: bool = False  # one CPU whose clock ticks a nanosecond for each instruction
+    parallel: bool = False  # a host thread for each CPU; QEMU 7.2 then now and then dies in int3
+    poisoned: bool = False  # slab red zones and poison
+    terminal: bool = False  # /dev/hvc0 is the host's terminal
+    capture: Path | None = None  # a pcap file of the cable's traffic
+    qemu_arguments: tuple[str, ...] = ()
+
+    def prepare(self) -> tuple[kernels.Kernel, Path, Path]:
+        """Fetches and builds what is missing. Returns the kernel, initramfs and module tree."""
+        packages.install(*packages.BUILD_TOOLS, *packages.GUEST_TOOLS)
+        kernel = kernels.kernel(self.kernel)
+        return kernel, initramfs(kernel), modules.tree(kernel, self.stack)
+
+
+@contextmanager
+def boot(machine: Machine) -> Iterator[Guest]:
+    """One guest, 192.0.2.1 and 2001:db8::1, with its modules loaded and its devices up."""
+    with _booted([machine], [None]) as (guest,):
+        yield guest
+
+
+@contextmanager
+def boot_pair(first: Machine, second: Machine) -> Iterator[tuple[Guest, Guest]]:
+    """Two guests, 192.0.2.1 and 192.0.2.2, whose net0 are the ends of one cable."""
+    left, right = socket.socketpair()
+    with left, right, _booted([first, second], [left, right]) as guests:
+        yield guests[0], guests[1]
+
+
+@contextmanager
+def _booted(machines: Sequence[Machine],
+            cables: Sequence[socket.socket | None]) -> Iterator[list[Guest]]:
+    for machine in machines:
+        machine.prepare()
+    with slots.reserved(len(machines)), ExitStack() as running:
+        nodes = list(enumerate(zip(machines, cables), 1))
+        guests = [running.enter_context(_started(machine, node, cable))
+                  for node, (machine, cable) in nodes]
+        setups: list[Job] = []
+        for guest, (node, (machine, cable)) in zip(guests, nodes):
+            guest.booting.wait(_BOOT_TIMEOUT)
+            setups.append(guest.start(setup_script(machine, node, cabled=cable is not None)))
+        for setup in setups:
+            setup.check(_BOOT_TIMEOUT)
+        yield guests
+
+
+def setup_script(machine: Machine, node: int = 1, cabled: bool = False) -> str:
+    lines = ["ip link set lo up"]
+    if machine.devices:
+        # rxe and siw ask the crypto layer for these by name.
+        drivers = " ".join(DRIVERS[device] for device in machine.devices)
+        lines += ["modprobe -qa crc32_generic crc32c_generic || true",
+                  f"modprobe -a rdma_ucm {drivers}", "modprobe dummy numdummies=0"]
+        if machine.stack == "ours":
+            lines += [f"grep -q O /sys/module/{name}/taint" for name in modules.REPLACED]
+    networks = [(f"192.0.2.{node}", f"2001:db8::{node}"),
+                (f"198.51.100.{node}", f"2001:db8:1::{node}")]
+    for n, (device, (address, address6)) in enumerate(zip(machine.devices, networks)):
+        if cabled and n == 0:
+            lines += ["modprobe virtio_net", "ip link set eth0 name net0"]
+        else:
+            lines += [f"ip link add net{n} type dummy"]
+        lines += [f"ip link set net{n} multicast on up",
+                  f"ip address add {address}/24 dev net{n}",
+                  f"ip address add {address6}/64 dev net{n} nodad",
+                  f"rdma link add {device}0 type {device} netdev net{n}"]
+    return "\n".join(lines)
+
+
+@contextmanager
+def _started(machine: Machine, node: int, cable: socket.socket | None) -> Iterator[Guest]:
+    (BUILD / "guests").mkdir(parents=True, exist_ok=True)
+    directory = Path(tempfile.mkdtemp(prefix=f"{machine.stack}-", dir=BUILD / "guests"))
+    channel, far_end = socket.socketpair()
+    guest = Guest(channel, directory, node)
+    guest.share.mkdir()
+    with far_end, guest.console.open("a") as console:
+        process = subprocess.Popen(
+            ["setpriv", "--pdeathsig", "TERM", *_command(machine, guest, node, far_end, cable)],
+            env=ENVIRONMENT, stderr=console, start_new_session=not machine.terminal,
+            stdin=None if machine.terminal else subprocess.DEVNULL,
+            stdout=None if machine.terminal else console,
+            pass_fds=[end.fileno() for end in (far_end, cable) if end])
+    try:
+        yield guest
+        guest.raise_on_warning()
+    finally:
+        _end(process)
+        channel.close()
+    if not guest.keep_files:
+        shutil.rmtree(directory)
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    process.terminate()  # lets QEMU restore the terminal
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(5)
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)  # UML is many processes
+    process.kill()
+    process.wait()
+
+
+def _command(machine: Machine, guest: Guest, node: int, channel: socket.socket,
+             cable: socket.socket | None) -> list[str]:
+    kernel, first_files, tree = machine.prepare()
+    arguments = [f"cmxx_modules={tree}", f"cmxx_share={guest.share}",
+                 f"cmxx_agent={RIG}/inside/agent.py", "loglevel=5", "panic=-1"]
+    if kernel.is_uml:
+        return [str(kernel.image), f"mem={machine.memory_mib}M", f"initrd={first_files}",
+                f"uml_dir={guest.console.parent}", "con=null", "con0=null,fd:1", "console=tty",
+                f"con1=fd:{channel.fileno()}", "cmxx_channel=/dev/tty1", "cmxx_files=hostfs",
+                "kunit.enable=1", "kasan_multi_shot", *arguments]
+
+    arguments += ["console=ttyS0", "cmxx_channel=/dev/vport0p1", "cmxx_files=9p",
+                  *["slub_debug=FZP"] * machine.poisoned]
+    command = [
+        "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot", "-cpu", "max",
+        "-accel", f"tcg,thread={'multi' if machine.parallel else 'single'}",
+        "-smp", "1" if machine.counted else str(machine.cpus), "-m", str(machine.memory_mib),
+        "-kernel", str(kernel.image), "-initrd", str(first_files), "-append", " ".join(arguments),
+        "-chardev", f"file,id=console,path={guest.console},append=on", "-serial", "chardev:console",
+        "-device", "virtio-serial-pci,addr=2,max_ports=2",
+        "-chardev", f"socket,id=agent,fd={channel.fileno()}",
+        "-device", "virtserialport,chardev=agent,nr=1",
+        "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+        "-virtfs", f"local,path={guest.share},mount_tag=share,security_model=none"]
+    if machine.counted:
+        command += ["-icount", "shift=0,sleep=off"]
+    if machine.terminal:
+        command += ["-chardev", "stdio,id=terminal,signal=off",
+                    "-device", "virtconsole,chardev=terminal,nr=0"]
+    if cable:
+        command += ["-netdev", f"socket,id=cable,fd={cable.fileno()}",
+                    "-device", f"virtio-net-pci,netdev=cable,romfile=,mac=02:00:00:00:00:{node:02}"]
+    if machine.capture:
+        command += ["-object", f"filter-dump,id=capture,netdev=cable,file={machine.capture}"]
+    return [*command, *machine.qemu_arguments]

@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Builds the project, and lays out the module tree that a guest sees."""
+
+import hashlib
+import os
+import shutil
+import time
+from functools import cache
+from pathlib import Path
+
+from . import packages
+from .host import BUILD, CPUS, PROJECT, RigError, locked, made_once, say, step
+from .kernels import Kernel
+
+STACKS = ("ours", "linux")
+MODULES = {"ib_cm": "mad", "iw_cm": "cma/iwarp", "rdma_cm": "cma", "rdma_ucm": "cma/user"}
+
+# To find which module is at fault, name some; Linux's stand in for the others.
+REPLACED = tuple(os.environ.get("CMXX_MODULES", "").split() or MODULES)
+
+_SECONDS_TO_KEEP_A_TREE = 6 * 3600
+
+
+def make_command(kernel: Kernel, *arguments: str) -> list[str]:
+    return ["make", "--no-print-directory", f"-j{CPUS}", "-C", str(PROJECT),
+            f"KDIR={kernel.headers}", f"CMXX_IMAGE={kernel.root}", *arguments]
+
+
+def objects(kernel: Kernel) -> Path:
+    return BUILD / (kernel.name if kernel.is_uml else kernel.release)
+
+
+@cache
+def build(kernel: Kernel, with_suites: bool = False) -> Path:
+    """Brings the modules up to date, and returns the directory that they are built in."""
+    output = step(f"Building the modules for {kernel.name}",
+                  make_command(kernel, "modules", *["CMXX_KUNIT=m"] * with_suites))
+    if "warning:" in output.lower():
+        say(output)
+    return objects(kernel)
+
+
+@cache
+def build_tools() -> Path:
+    """Brings the programs up to date, and returns their directory, which is on a guest's PATH."""
+    packages.install(*packages.BUILD_TOOLS)
+    with locked(BUILD / "bin"):
+        step("Building the tools", ["make", f"-j{CPUS}", "-C", PROJECT, "tools"])
+    return BUILD / "bin"
+
+
+@cache
+def tree(kernel: Kernel, stack: str) -> Path:
+    """The directory that a guest sees as /lib/modules/<release>."""
+    stock = kernel.stock / "lib/modules" / kernel.release
+    if stack == "linux":
+        return stock
+    paths = [build(kernel) / MODULES[name] / f"{name}.ko" for name in REPLACED]
+    if missing := [str(path) for path in paths if not path.exists()]:
+        raise RigError(f"the build did not produce {', '.join(missing)}")
+    contents = {path.name: path.read_bytes() for path in paths}
+
+    def fill(root: Path) -> None:
+        modules = root / "lib/modules" / kernel.release
+        (modules / "updates").mkdir(parents=True)
+        for name, content in contents.items():
+            (modules / "updates" / name).write_bytes(content)
+        for name in ("kernel", "modules.order", "modules.builtin", "modules.builtin.modinfo"):
+            (modules / name).symlink_to(stock / name)
+        step(f"Indexing the modules for {kernel.name}", ["depmod", "-b", root, kernel.release])
+
+    # Named by content, so that a rebuild never changes the files under a running guest.
+    digest = hashlib.sha256(b"".join([bytes(stock), *contents.values()])).hexdigest()[:12]
+    root = made_once(BUILD / "trees" / digest, fill)
+    root.touch()
+    _drop_unused_trees()
+    return root / "lib/modules" / kernel.release
+
+
+def _drop_unused_trees() -> None:
+    for root in (BUILD / "trees").glob("*/"):
+        if time.time() - root.stat().st_mtime > _SECONDS_TO_KEEP_A_TREE:
+            shutil.rmtree(root, ignore_errors=True)

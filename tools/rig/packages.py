@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Debian packages: installed on the host, or only unpacked into the cache."""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from .host import CACHE, RigError, locked, made_once, output_of, say, step
+
+# None of these starts a service.
+BUILD_TOOLS = ("make", "g++", "dwarves", "python3-pyelftools", "xz-utils", "kmod", "libelf1",
+               "libssl3", "pkg-config", "librdmacm-dev", "libcli11-dev", "libfmt-dev")
+GUEST_TOOLS = ("qemu-system-x86", "busybox-static", "cpio", "iproute2", "procps", "rdmacm-utils",
+               "ibverbs-providers", "ibverbs-utils")
+UML_TOOLS = ("bc", "bison", "flex")
+LINT_TOOLS = ("git", "clang-format-19", "clang-tidy-19", "sparse", "flake8", "mypy", "shellcheck")
+TEST_TOOLS = ("python3-pytest", "python3-pytest-xdist", "python3-pyverbs", "tshark")
+
+# These would start services or install udev rules, so only guests see them.
+GUEST_SERVICES = ("nfs-common", "nfs-kernel-server", "nvme-cli", "open-iscsi", "rdma-core",
+                  "python3-pyverbs")
+
+
+def _apt_as_root(title: str, *arguments: str) -> None:
+    sudo = ["sudo"] if os.geteuid() else []
+    step(title, [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qy",
+                 "-o", "DPkg::Lock::Timeout=600", *arguments])
+
+
+@cache
+def refresh_lists() -> None:
+    """Debian's mirrors drop old versions, so stale lists name files that are gone."""
+    _apt_as_root("Updating package lists", "update")
+
+
+@cache
+def install(*packages: str) -> None:
+    with locked(CACHE / "apt"):
+        listing = subprocess.run(["dpkg-query", "-Wf", "${db:Status-Status} ${Package}\n",
+                                  *packages], text=True, capture_output=True).stdout.splitlines()
+        missing = [name for name in packages if f"installed {name}" not in listing]
+        if missing:
+            say(f"Installing {' '.join(missing)}")
+            refresh_lists()
+            _apt_as_root("Installing packages", "install", "--no-install-recommends", *missing)
+
+
+def dependency(package: str, pattern: str) -> str:
+    """The package that `package` depends on and whose name matches."""
+    listing = output_of(["apt-cache", "depends", "--important", package])
+    if found := re.search(rf"Depends: ({pattern})$", listing, re.MULTILINE):
+        return found[1]
+    raise RigError(f"{package} depends on nothing like {pattern}: is this Debian 12?")
+
+
+def unpack(title: str, packages: Sequence[str], root: Path) -> None:
+    """Downloads packages and unpacks their files under `root`. None of their scripts run."""
+    for merged in ("bin", "sbin", "lib"):
+        (root / "usr" / merged).mkdir(parents=True)
+        (root / merged).symlink_to(f"usr/{merged}")
+    with tempfile.TemporaryDirectory(dir=CACHE) as downloads:
+        step(f"Downloading {title}", ["apt-get", "-q", "download", *packages], Path(downloads))
+        step(f"Unpacking {title}", ["bash", "-eo", "pipefail", "-c", """for deb in *.deb; do
+                echo "$deb"; dpkg-deb --fsys-tarfile "$deb" | tar -x --keep-directory-symlink -C "$0"
+            done""", root], Path(downloads))
+
+
+def guest_services() -> Path:
+    """A root that holds GUEST_SERVICES and whatever of their dependencies the host lacks."""
+    def fill(root: Path) -> None:
+        refresh_lists()
+        plan = output_of(["apt-get", "--simulate", "--no-install-recommends", "install",
+                          *GUEST_SERVICES])
+        needed = {*GUEST_SERVICES, *re.findall(r"^Inst (\S+)", plan, re.MULTILINE)}
+        unpack("servers for the guests", sorted(needed), root)
+
+    return made_once(CACHE / "services", fill)
