@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0
+// The command line. CLI11 is slow to compile, so no other file includes it.
+#include "bench/bench.hpp"
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include <charconv>
+#include <iostream>
+
+namespace cmxx {
+namespace {
+
+constexpr int exit_failure = 1;
+constexpr int exit_usage = 2;
+
+constexpr const char* bench_footer =
+    R"(A life is: create an id, resolve the address and the route, connect, accept, establish,
+disconnect and destroy, at both ends. Steps are timed at the client, so 'connect' includes the
+server's accept. The exit status is 1 if any connection fails.
+
+Examples:
+  cmxx bench                                   both ends on this host
+  cmxx bench --in-flight 32 --qp --json
+  cmxx bench --listen --backlog 128            on one host, and on another:
+  cmxx bench --server-addr 192.0.2.1 --storm --count 2000)";
+
+constexpr const char* probe_footer = R"(Operations:
+  destroy    destroy an id, while every id has an unread event
+  migrate    move an id to another channel, while every id has an unread event
+  close      close a channel whose ids have unread events; the time is per id
+  resolve    create an id, give it an ephemeral port and resolve its address
+  listen     create an id, bind it, listen and destroy it
+  multicast  join a group and leave it
+  command    run --command while the ids hold routes, say to change a neighbour entry
+
+Example:
+  cmxx bench probe destroy --among 20000)";
+
+/// CLI11's own range check reports "abc" as a number that is out of range.
+CLI::Validator number_from(unsigned least, unsigned most = 10'000'000)
+{
+    const auto validate = [=](std::string& text) -> std::string {
+        unsigned value = 0;
+        const char* end = text.data() + text.size();
+        const auto [rest, error] = std::from_chars(text.data(), end, value);
+        if (error != std::errc() || rest != end || value < least || value > most)
+            return fmt::format("'{}' is not a whole number from {} to {}", text, least, most);
+        text = std::to_string(value); // CLI11 would read a leading zero as octal.
+        return {};
+    };
+    return {validate, ""};
+}
+
+CLI::Option* add_number(CLI::App& app, const std::string& name, auto& value,
+                        const std::string& help, const CLI::Validator& range)
+{
+    return app.add_option(name, value, help)
+        ->transform(range)
+        ->type_name("N")
+        ->capture_default_str();
+}
+
+void add_common_options(CLI::App& app, bench::CommonOptions& options)
+{
+    app.add_option("-a,--address", options.address,
+                   "This host's address (default: the first on an RDMA device)")
+        ->type_name("ADDRESS");
+    app.add_option("-s,--server-addr", options.server_address,
+                   "The other host (default: both ends are on this one)")
+        ->type_name("HOST");
+    add_number(app, "-p,--port,--listen-port", options.port, "The server's port",
+               number_from(1, UINT16_MAX));
+    add_number(app, "-n,--count", options.count, "How many to time", number_from(1));
+    add_number(app, "--timeout", options.timeout_seconds,
+               "Give up after this many seconds without an event", number_from(1));
+    app.add_flag("--json", options.json, "Print the result as JSON");
+}
+
+void add_client_options(CLI::App& app, bench::LifeOptions& options)
+{
+    app.option_defaults()->group("Client");
+    auto* in_flight = add_number(app, "-f,--in-flight", options.in_flight,
+                                 "Lives under way at a time", number_from(1));
+    app.add_flag("--storm", options.storm, "Open all the connections at once, then close them all")
+        ->excludes(in_flight);
+    app.add_flag("--qp", options.with_qp, "Give both ends real queue pairs; iWARP needs them");
+    add_number(app, "--warmup", options.warmup, "Lives to run before timing", number_from(0));
+    add_number(app, "--idle", options.idle,
+               "Hold this many connections meanwhile, and report their kernel memory",
+               number_from(0));
+}
+
+void add_server_options(CLI::App& app, bench::LifeOptions& options)
+{
+    app.option_defaults()->group("Server");
+    app.add_flag("-l,--listen", options.listen, "Serve other hosts until Ctrl-C");
+    add_number(app, "--backlog", options.backlog, "Requests that may wait to be accepted",
+               number_from(1));
+    add_number(app, "--accept-delay", options.accept_delay_us,
+               "Microseconds to wait before each accept", number_from(0));
+    add_number(app, "--listeners", options.extra_listeners,
+               "Listen on this many of the following ports too", number_from(0));
+}
+
+/// An option for the side that runs on the other host would silently do nothing.
+void refuse_beside(CLI::App& app, const std::string& option, const std::string& group)
+{
+    for (CLI::Option* other : app.get_options()) {
+        if (other->get_group() == group)
+            other->excludes(app.get_option(option));
+    }
+}
+
+void add_probe(CLI::App& bench, bench::ProbeOptions& options)
+{
+    CLI::App& app = *bench.add_subcommand("probe", "Time one operation among many ids");
+    app.footer(probe_footer);
+    app.add_option("operation", options.operation, "What to time; see below")
+        ->required()
+        ->transform(CLI::IsMember(bench::probe_names(), CLI::ignore_case).description(""));
+    add_common_options(app, options);
+    add_number(app, "--among", options.among, "How many ids to hold", number_from(1));
+    app.add_option("--group", options.group, "The multicast group")
+        ->type_name("ADDRESS")
+        ->capture_default_str();
+    app.add_option("--command", options.command, "The shell command to time");
+    app.add_option("--prepare", options.prepare, "A shell command to run before each sample");
+    app.callback([&] {
+        for (const CLI::Option* option : bench.get_options()) {
+            if (option->count() > 0)
+                throw CLI::ValidationError(option->get_name(), "cannot come before 'probe'");
+        }
+        bench::run_probe(options);
+    });
+}
+
+void add_bench(CLI::App& cmxx, bench::LifeOptions& options, bench::ProbeOptions& probe_options)
+{
+    CLI::App& app = *cmxx.add_subcommand("bench", "Time connection set-up and teardown");
+    app.footer(bench_footer)->require_subcommand(0, 1);
+    add_probe(app, probe_options);
+    add_common_options(app, options);
+    app.add_flag("--datagram", options.datagram,
+                 "Look up a datagram service (SIDR) instead of connecting; for both sides");
+    add_client_options(app, options);
+    add_server_options(app, options);
+    refuse_beside(app, "--listen", "Client");
+    refuse_beside(app, "--server-addr", "Server");
+    app.get_option("--listen")->excludes("--count");
+    app.get_option("--datagram")->excludes("--idle");
+    app.callback([&] {
+        if (app.get_subcommands().empty())
+            bench::run_lives(options);
+    });
+}
+
+/// Leaves out the lists of excluded options, which would bury the descriptions.
+class BriefHelp : public CLI::Formatter {
+public:
+    std::string make_option_opts(const CLI::Option* option) const override
+    {
+        const std::string full = CLI::Formatter::make_option_opts(option);
+        return full.substr(0, full.find(" Excludes:"));
+    }
+};
+
+int run(int argc, char** argv)
+{
+    CLI::App app("Tools for the RDMA connection manager", "cmxx");
+    app.ignore_case()->require_subcommand(0, 1);
+    app.option_defaults()->ignore_case();
+    app.formatter(std::make_shared<BriefHelp>());
+    app.get_formatter()->column_width(34);
+
+    bench::LifeOptions life_options;
+    bench::ProbeOptions probe_options;
+    add_bench(app, life_options, probe_options);
+
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success& help) {
+        return app.exit(help);
+    } catch (const CLI::ParseError& error) {
+        fmt::print(stderr, "cmxx: {}; see --help\n", error.what());
+        return exit_usage;
+    }
+    if (app.get_subcommands().empty()) {
+        fmt::print(stderr, "{}", app.help());
+        return exit_usage;
+    }
+    return 0;
+}
+
+} // namespace
+} // namespace cmxx
+
+int main(int argc, char** argv)
+{
+    try {
+        return cmxx::run(argc, argv);
+    } catch (const std::exception& error) {
+        std::cout.flush(); // Keeps a report ahead of the error when both go to one file.
+        std::cerr << "cmxx: " << error.what() << '\n';
+        return cmxx::exit_failure;
+    }
+}

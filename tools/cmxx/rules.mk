@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0
+# The cmxx command.
+
+TOOLS += build/bin/cmxx
+
+cmxx_sources := $(wildcard tools/cmxx/*.cpp tools/cmxx/*/*.cpp)
+cmxx_objects := $(cmxx_sources:%.cpp=build/%.o)
+cmxx_flags := -std=c++20 -Wall -Wextra -Werror -Itools/cmxx
+cmxx_optimize := -O2
+
+# Parsing arguments is not worth the minute that optimising CLI11 takes.
+build/tools/cmxx/main.o: cmxx_optimize := -O0
+
+build/bin/cmxx: $(cmxx_objects)
+	@echo '  LD      $@'
+	@mkdir -p $(@D)
+	@$(CXX) $(LDFLAGS) -o $@ $^ -lrdmacm -libverbs -lfmt
+
+build/tools/cmxx/%.o: tools/cmxx/%.cpp tools/cmxx/rules.mk
+	@echo '  CXX     $<'
+	@mkdir -p $(@D)
+	@$(CXX) $(cmxx_flags) $(cmxx_optimize) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
+
+-include $(cmxx_objects:.o=.d)
