@@ -47,16 +47,16 @@ shell: ## open a shell in that guest
 	@$(rig).run --device rxe --device siw $(ARGS)
 
 test: ## lint, kunit and guest-test, with one tally
-	@$(rig).check lint kunit guest-test
+	@$(rig).check all
 
-lint: ## check formatting, static analysis and layering
-	@$(rig).check lint
+lint: ## check formatting, static analysis and layering; ARGS picks linters
+	@$(rig).check lint $(ARGS)
 
 kunit: ## run the KUnit suites under User-Mode Linux, with KASAN and lockdep
 	@$(rig).kunit $(ARGS)
 
 guest-test: ## run the whole-system tests; ARGS goes to pytest
-	@$(rig).check guest-test -- $(ARGS)
+	@$(rig).check guest-test $(ARGS)
 
 bench: ## time connections on these modules and on Linux's
 	@$(rig).bench $(ARGS)

@@ -2,6 +2,7 @@
 """Boots guests. None has a route out: its only link is a dummy, or a cable to one other guest."""
 
 import os
+import shlex
 import shutil
 import signal
 import socket
@@ -19,6 +20,7 @@ from .initramfs import initramfs
 
 DRIVERS = {"rxe": "rdma_rxe", "siw": "siw"}
 _BOOT_TIMEOUT = 300
+_QEMU_CHANNEL = "/dev/vport0p1"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Machine:
     counted: bool = False  # one CPU whose clock ticks a nanosecond for each instruction
     parallel: bool = False  # a host thread for each CPU; QEMU 7.2 then now and then dies in int3
     poisoned: bool = False  # slab red zones and poison
+    uml_in_qemu: bool = False  # for hosts where UML cannot start
     terminal: bool = False  # /dev/hvc0 is the host's terminal
     capture: Path | None = None  # a pcap file of the cable's traffic
     qemu_arguments: tuple[str, ...] = ()
@@ -140,17 +143,39 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
 
 def _command(machine: Machine, guest: Guest, node: int, channel: socket.socket,
              cable: socket.socket | None) -> list[str]:
-    kernel, first_files, tree = machine.prepare()
-    arguments = [f"cmxx_modules={tree}", f"cmxx_share={guest.share}",
-                 f"cmxx_agent={RIG}/inside/agent.py", "loglevel=5", "panic=-1"]
-    if kernel.is_uml:
-        return [str(kernel.image), f"mem={machine.memory_mib}M", f"initrd={first_files}",
-                f"uml_dir={guest.console.parent}", "con=null", "con0=null,fd:1", "console=tty",
-                f"con1=fd:{channel.fileno()}", "cmxx_channel=/dev/tty1", "cmxx_files=hostfs",
-                "kunit.enable=1", "kasan_multi_shot", *arguments]
+    def start_with(name: str, script: str) -> str:
+        (guest.share / name).write_text(script)
+        return f"cmxx_start={name}"
 
-    arguments += ["console=ttyS0", "cmxx_channel=/dev/vport0p1", "cmxx_files=9p",
-                  *["slub_debug=FZP"] * machine.poisoned]
+    agent = f"exec /usr/bin/python3 -IS {RIG}/inside/agent.py"
+    if machine.kernel != kernels.UML:
+        start = start_with(".agent", f"{agent} {_QEMU_CHANNEL}")
+        return _qemu(machine, guest, node, start, channel, cable)
+    start = start_with(".agent", f"{agent} /dev/tty1")
+    if not machine.uml_in_qemu:
+        return _uml(machine, guest.share, start, channel.fileno())
+    inner = shlex.join(_uml(machine, Path("/run/share"), start, 3))
+    outer = Machine(stack="linux", cpus=1, memory_mib=2 * machine.memory_mib)
+    return _qemu(outer, guest, node, start_with(".uml", f"{inner} 3<>{_QEMU_CHANNEL}"), channel)
+
+
+def _common_arguments(tree: Path, start: str) -> list[str]:
+    return [f"cmxx_modules={tree}", start, "loglevel=5", "log_buf_len=4M", "panic=-1"]
+
+
+def _uml(machine: Machine, share: Path, start: str, channel: int) -> list[str]:
+    kernel, first_files, tree = machine.prepare()
+    return [str(kernel.image), f"mem={machine.memory_mib}M", f"initrd={first_files}",
+            f"uml_dir={share.parent}", "con=null", "con0=null,fd:1", "console=tty",
+            f"con1=fd:{channel}", "cmxx_files=hostfs", f"cmxx_share={share}",
+            "kunit.enable=1", "kasan_multi_shot", *_common_arguments(tree, start)]
+
+
+def _qemu(machine: Machine, guest: Guest, node: int, start: str, channel: socket.socket,
+          cable: socket.socket | None = None) -> list[str]:
+    kernel, first_files, tree = machine.prepare()
+    arguments = ["console=ttyS0", "cmxx_files=9p", *["slub_debug=FZP"] * machine.poisoned,
+                 *_common_arguments(tree, start)]
     command = [
         "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot", "-cpu", "max",
         "-accel", f"tcg,thread={'multi' if machine.parallel else 'single'}",

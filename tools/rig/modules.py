@@ -23,7 +23,8 @@ _SECONDS_TO_KEEP_A_TREE = 6 * 3600
 
 def make_command(kernel: Kernel, *arguments: str) -> list[str]:
     return ["make", "--no-print-directory", f"-j{CPUS}", "-C", str(PROJECT),
-            f"KDIR={kernel.headers}", f"CMXX_IMAGE={kernel.root}", *arguments]
+            f"KDIR={kernel.headers}", f"CMXX_IMAGE={kernel.root}",
+            *["CMXX_KUNIT=m"] * kernel.is_uml, *arguments]
 
 
 def objects(kernel: Kernel) -> Path:
@@ -31,10 +32,9 @@ def objects(kernel: Kernel) -> Path:
 
 
 @cache
-def build(kernel: Kernel, with_suites: bool = False) -> Path:
+def build(kernel: Kernel) -> Path:
     """Brings the modules up to date, and returns the directory that they are built in."""
-    output = step(f"Building the modules for {kernel.name}",
-                  make_command(kernel, "modules", *["CMXX_KUNIT=m"] * with_suites))
+    output = step(f"Building the modules for {kernel.name}", make_command(kernel, "modules"))
     if "warning:" in output.lower():
         say(output)
     return objects(kernel)
