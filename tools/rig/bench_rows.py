@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The benchmark's rows: the work, the guests that it runs on, and the target."""
+
+from dataclasses import dataclass, replace
+
+from . import bench_measure as measure
+from .bench_measure import Measure
+from .host import RigError
+from .machine import Machine
+
+
+@dataclass(frozen=True)
+class Setting:
+    machine: Machine
+    two_guests: bool = False
+
+
+COUNTED = Setting(Machine(counted=True, devices=("rxe", "siw")))
+# NVMe makes no more queues of a kind than there are CPUs.
+COUNTED_8_CPUS = Setting(Machine(counted=True, qemu_arguments=("-smp", "8")))
+PARALLEL = Setting(Machine(cpus=2, parallel=True))
+CABLED = Setting(Machine(cpus=1), two_guests=True)
+
+INSTRUCTIONS, RATE = "instructions", "lives/s"
+FLAT = 1.25  # the most that an operation may cost among many, relative to among few
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    group: str
+    work: str
+    measure: Measure
+    target: float = 1.0  # how many times better than Linux's modules
+    unit: str = INSTRUCTIONS
+    setting: Setting = COUNTED
+    among_few: str | None = None  # the row that this one must stay within FLAT of
+    too_slow_on_linux: bool = False
+
+
+def _flat(name: str, work: str, few: Measure, many: Measure,
+          huge: Measure, size: int = 20_000) -> list[Row]:
+    base = f"{name}-few"
+    return [Row(base, "flat", work.format(100), few),
+            Row(name, "flat", work.format(size), many, among_few=base),
+            Row(f"{name}-100k", "huge", work.format(100_000), huge, among_few=base,
+                too_slow_on_linux=name == "close")]
+
+
+def _flat_probe(name: str, work: str, size: int = 20_000) -> list[Row]:
+    few, many, huge = (measure.probe(f"{name} --among {among} --count 500")
+                       for among in (100, size, 100_000))
+    return _flat(name, work, few, many, huge, size)
+
+
+def _two_guests(name: str, work: str, storm: Measure, target: float) -> Row:
+    return Row(name, "storms", work, storm, target, "seconds", CABLED)
+
+
+_IWARP = "--address 198.51.100.1"
+_COLD = f"resolve --server-addr {measure.NEIGHBOUR} --among 1 --count 30"
+
+ROWS = [
+    # First, while no table has been grown by an earlier row.
+    Row("memory", "scale", "an end of 20,000 connections", measure.memory(20_000), 1.5, "bytes"),
+
+    Row("serial", "core", "one life at a time", measure.Lives(), 1.5),
+    Row("flight", "core", "32 lives in flight", measure.Lives("--in-flight 32", 3000), 2),
+    Row("qp", "core", "32 in flight, with QPs", measure.Lives("--in-flight 32 --qp"), 1.3),
+
+    Row("ipv6", "wide", "one life at a time, IPv6", measure.Lives("--address $ADDRESS6", 1000)),
+    Row("sidr", "wide", "a datagram service look-up",
+        measure.Lives("--datagram", 1000, mads=measure.DATAGRAM_MADS)),
+    Row("iwarp", "wide", "one iWARP life at a time", measure.Lives(f"{_IWARP} --qp", 500, mads=())),
+    Row("iwarp-flight", "wide", "32 iWARP lives in flight",
+        measure.Lives(f"{_IWARP} --qp --in-flight 32", 500, mads=())),
+    Row("iwarp-listen", "wide", "an iWARP listener's life", measure.probe(f"listen {_IWARP}")),
+    Row("listen", "wide", "a RoCE listener's life", measure.probe("listen")),
+    Row("multicast", "wide", "a multicast join and leave", measure.probe("multicast --count 300")),
+    Row("cold-neighbour", "wide", "an address resolution that needs ARP", measure.with_neighbour(
+        measure.probe(f"{_COLD} --prepare 'ip neighbour flush dev near'"))),
+    Row("cmtime", "wide", "a connection in rdma-core's cmtime", measure.cmtime(200)),
+    Row("nvme", "wide", "NVMe-oF connect, 16 queues", measure.nvme_connect(16),
+        unit="guest ms", setting=COUNTED_8_CPUS),
+
+    Row("idle", "flat", "a life beside 25,000 connections", measure.Lives(count=1000, idle=25_000),
+        among_few="serial"),
+    Row("idle-100k", "huge", "a life beside 50,000 connections",
+        measure.with_all_ports(measure.Lives(count=1000, idle=50_000)), among_few="serial"),
+    Row("listeners", "flat", "a life beside 20,000 listeners",
+        measure.Lives("--port 2000 --listeners 20000", 1000), among_few="serial"),
+    *_flat_probe("destroy", "a destroy among {:,} unread events"),
+    *_flat_probe("migrate", "a migration among {:,} unread events"),
+    *_flat_probe("close", "closing a channel, per id of {:,}"),
+    *_flat_probe("resolve", "an ephemeral port among {:,}", 25_000),
+    *_flat("neighbour", "a neighbour event among {:,} ids",
+           *(measure.neighbour_events(among) for among in (100, 20_000, 100_000))),
+
+    Row("two-cpus", "scale", "two process pairs on two CPUs", measure.throughput(2, 3000),
+        unit=RATE, setting=PARALLEL),
+
+    _two_guests("storm", "10,000 connections at once", measure.storm(10_000), 3),
+    _two_guests("backlog-128", "2,000 clients, backlog 128, 500 µs",
+                measure.storm(2000, "--backlog 128 --accept-delay 500"), 12),
+    _two_guests("backlog-16", "500 clients, backlog 16, 500 µs",
+                measure.storm(500, "--backlog 16 --accept-delay 500"), 25),
+    _two_guests("loss", "500 connections, 1% loss each way",
+                measure.storm(500, loss_percent=1), 10),
+]
+
+
+def select(names: list[str], kernel: str) -> list[Row]:
+    """The rows with these names or in these groups, and those that they are compared with."""
+    wanted = {name.lower() for name in names}
+    groups = dict.fromkeys(row.group for row in ROWS)
+    if unknown := wanted - {"all", *groups, *(row.name for row in ROWS)}:
+        raise RigError(f"no row or group is called {', '.join(sorted(unknown))}\n"
+                       f"groups: all {' '.join(groups)}\n"
+                       f"rows: {' '.join(row.name for row in ROWS)}")
+    chosen = [row for row in ROWS if wanted & {"all", row.group, row.name}]
+    baselines = {row.among_few for row in chosen}
+    return [replace(row, setting=replace(row.setting,
+                                         machine=replace(row.setting.machine, kernel=kernel)))
+            for row in ROWS if row in chosen or row.name in baselines]
