@@ -38,11 +38,9 @@ class Visit:
 
 
 def _plan(rows: list[Row], lineups: Sequence[str]) -> list[Visit]:
-    visits = [Visit(setting, lineup, [row for row in rows if row.setting == setting
-                                      and not (row.too_slow_on_linux and lineup == "linux")])
-              for setting in dict.fromkeys(row.setting for row in rows)
-              for lineup in lineups if setting.two_guests or lineup not in MIXED]
-    return [visit for visit in visits if visit.rows]
+    return [Visit(setting, lineup, [row for row in rows if row.setting == setting])
+            for setting in dict.fromkeys(row.setting for row in rows)
+            for lineup in lineups if setting.two_guests or lineup not in MIXED]
 
 
 @contextmanager
@@ -72,9 +70,15 @@ def _run_visit(visit: Visit, results: Results, profile: bool) -> None:
             bench_measure.warm_up(guest)
         for row in visit.rows:
             key, started = (row.name, visit.lineup), time.monotonic()
+            if row.too_slow_on_linux and visit.lineup == "linux":
+                results.skipped[key] = "it takes quadratic time there"
+                continue
             try:
                 figure = (_profiled(profiler, row, visit.lineup, guests[0]) if profiler
                           else row.measure(*guests))
+            except bench_measure.Skipped as reason:
+                results.skipped[key] = str(reason)
+                continue
             except (KernelWarning, GuestDied):
                 raise
             except RigError as error:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .guest import Guest
-from .host import RigError
+from .host import BUILD, RigError
 
 TIMEOUT = 1800
 CONNECTION_MADS = ("req", "rep", "rtu", "dreq", "drep")
@@ -21,6 +21,10 @@ _BUSY = """busy() {
     awk '/^now at/ { now = $3 } /idle_sleeptime/ { printf "%.0f\\n", now - $3 }' /proc/timer_list
 }
 """
+
+
+class Skipped(Exception):
+    """The row cannot run here, for the reason given."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,9 @@ class Lives:
     mads: tuple[str, ...] = CONNECTION_MADS
 
     def __call__(self, guest: Guest) -> Figure:
-        arguments = f"{self.arguments} --idle {self.idle} --warmup {self.warmup}"
+        arguments = f"{self.arguments} --warmup {self.warmup}"
+        if self.idle:
+            arguments += f" --idle {self.idle}"
         with counting_mads(guest) as moved:
             figure = _counted_lives(guest, arguments, self.count)
         require_mads(moved, self.count + self.idle + self.warmup, self.mads, self.mads)
@@ -139,17 +145,21 @@ def with_all_ports(inner: Measure) -> Measure:
 
 
 def with_neighbour(inner: Measure) -> Measure:
-    """Adds an RDMA device whose link leads to a network namespace that answers ARP."""
+    """Adds an RDMA device whose link leads to a network namespace that answers ARP in 20 µs.
+
+    An instant answer would arrive before ib_core waits for it, and cost the whole timeout.
+    """
     return within(f"""ip netns add far
         ip link add near type veth peer name far address {NEIGHBOUR_MAC} netns far
         ip address add 203.0.113.1/24 dev near; ip link set near up
         ip -n far address add {NEIGHBOUR}/24 dev far; ip -n far link set far up
+        tc -n far qdisc add dev far root netem delay 20us
         rdma link add rxe1 type rxe netdev near; sleep 2""", inner,
                   "rdma link delete rxe1; ip link delete near; ip netns delete far")
 
 
 def neighbour_events(among: int, updates: int = 200) -> Measure:
-    """The entry changes state and keeps its MAC, as entries do all day."""
+    """The entry changes state and keeps its MAC, as entries do all day. `ip` is counted too."""
     entry = f"neighbour replace {NEIGHBOUR} lladdr {NEIGHBOUR_MAC} dev near nud"
     return with_neighbour(within(
         f"printf '{entry} stale\\n{entry} reachable\\n%.0s' $(seq {updates // 2}) >updates",
@@ -161,6 +171,25 @@ def instructions_of(guest: Guest, command: str) -> int:
     """Everything that the guest runs meanwhile. Time spent waiting does not count."""
     before, after = guest.check(f"{_BUSY} busy; {{ {command}; }} >output; busy", TIMEOUT).split()
     return int(after) - int(before)
+
+
+def kernel_lives(in_flight: int, count: int) -> Measure:
+    """The module runs its lives while it loads. Loading it for none shows what the rest costs."""
+    def measure(guest: Guest) -> Figure:
+        module = BUILD / guest.check("uname -r").strip() / "kunit/bench/cm_bench.ko"
+        if not module.exists():
+            raise Skipped(f"{module.name} is not built")
+
+        def run(lives: int) -> int:
+            return instructions_of(guest, f"insmod {module} address=$ADDRESS lives={lives} "
+                                          f"in_flight={in_flight}; rmmod {module.stem}")
+
+        run(100)  # warms the caches
+        with counting_mads(guest) as moved:
+            total = run(count) - run(0)
+        require_mads(moved, count, CONNECTION_MADS, CONNECTION_MADS)
+        return Figure(total / count, {"counters": moved})
+    return measure
 
 
 def cmtime(connections: int) -> Measure:

@@ -78,7 +78,11 @@ ROWS = [
     Row("listen", "wide", "a RoCE listener's life", measure.probe("listen")),
     Row("multicast", "wide", "a multicast join and leave", measure.probe("multicast --count 300")),
     Row("cold-neighbour", "wide", "an address resolution that needs ARP", measure.with_neighbour(
-        measure.probe(f"{_COLD} --prepare 'ip neighbour flush dev near'"))),
+        measure.probe(f"{_COLD} --prepare 'ip neighbour flush dev near'", per=1000)),
+        unit="guest µs"),
+    Row("kernel", "wide", "kernel API, one life at a time", measure.kernel_lives(1, 2000)),
+    Row("kernel-flight", "wide", "kernel API, 32 lives in flight",
+        measure.kernel_lives(32, 2000)),
     Row("cmtime", "wide", "a connection in rdma-core's cmtime", measure.cmtime(200)),
     Row("nvme", "wide", "NVMe-oF connect, 16 queues", measure.nvme_connect(16),
         unit="guest ms", setting=COUNTED_8_CPUS),
@@ -93,7 +97,7 @@ ROWS = [
     *_flat_probe("migrate", "a migration among {:,} unread events"),
     *_flat_probe("close", "closing a channel, per id of {:,}"),
     *_flat_probe("resolve", "an ephemeral port among {:,}", 25_000),
-    *_flat("neighbour", "a neighbour event among {:,} ids",
+    *_flat("neighbour", "a neighbour update among {:,} ids",
            *(measure.neighbour_events(among) for among in (100, 20_000, 100_000))),
 
     Row("two-cpus", "scale", "two process pairs on two CPUs", measure.throughput(2, 3000),

@@ -19,11 +19,12 @@ _METHOD = ("Emulated guests and software devices. Instructions are those of both
 
 @dataclass
 class Results:
-    """Both dictionaries are keyed by a row's name and a line-up."""
+    """The dictionaries are keyed by a row's name and a line-up."""
 
     rows: list[Row]
     figures: dict[tuple[str, str], Figure] = field(default_factory=dict)
     failures: dict[tuple[str, str], str] = field(default_factory=dict)
+    skipped: dict[tuple[str, str], str] = field(default_factory=dict)
 
     def gain(self, row: Row, lineup: str) -> float | None:
         ratio = self._ratio((row.name, "linux"), (row.name, lineup))
@@ -80,9 +81,9 @@ class Results:
                 verdict + (f" ({growth:.2f}x)" if growth else "")]
 
     def _notes(self) -> list[str]:
-        notes = [f"{row.name}: not run on Linux's modules, where it takes quadratic time"
-                 for row in self.rows if row.too_slow_on_linux]
+        notes = [f"{name} was skipped on {lineup}: {why}"
+                 for (name, lineup), why in self.skipped.items()]
         notes += [f"{name} on {lineup}: {figure.note}"
                   for (name, lineup), figure in self.figures.items() if figure.note]
-        return notes + [f"{name} failed on {lineup}: {why.splitlines()[0]}"
-                        for (name, lineup), why in self.failures.items()]
+        return notes + [f"{name} failed on {lineup}; the reason is above"
+                        for name, lineup in self.failures]
