@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What ib_cm offers rdma_cm beyond Linux's interface. */
+#pragma once
+
+#include <rdma/ib_cm.h>
+
+/*
+ * A prompt id's handler may be called straight from the port's receive callback. There it must
+ * not wait for a send, a query or another MAD, or for a lock that is held across one. A new id
+ * is not prompt, and neither is one that a request has just created.
+ */
+void cmxx_ib_cm_set_prompt(struct ib_cm_id* id);
+/* ib_cm_insert_listen(), for a handler that takes its requests promptly. */
+struct ib_cm_id* cmxx_ib_cm_listen_prompt(struct ib_device* device, ib_cm_handler handler,
+                                          __be64 service_id);
+/* In a handler: whether this call is free of the receive callback's limits. */
+bool cmxx_ib_cm_may_block(const struct ib_cm_id* id);
+
+/* What such a listener's handler may return besides zero and an errno. */
+enum cmxx_request_verdict {
+    /* Call again where the handler may block. */
+    CMXX_REQUEST_RETRY_BLOCKING = 0x10000,
+    /* The result of cmxx_lobby_park(): call again when the lobby admits the request. */
+    CMXX_REQUEST_PARKED,
+};
+
+/* A lobby holds the requests that found a backlog full, so that their senders need not retry. */
+struct cmxx_lobby;
+struct cmxx_lobby* cmxx_lobby_open(void);
+/* Hands every waiting request back to the listener's handler. */
+void cmxx_lobby_close(struct cmxx_lobby* lobby);
+/* For a request's handler, which must return the result. */
+int cmxx_lobby_park(struct cmxx_lobby* lobby, struct ib_cm_id* request);
+/* The backlog has room for one more. */
+void cmxx_lobby_admit(struct cmxx_lobby* lobby);

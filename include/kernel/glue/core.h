@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Memory, locks, deferred work and time: what every module uses. */
+#pragma once
+
+#include <linux/completion.h>
+#include <linux/module.h>
+#include <linux/mutex.h>
+#include <linux/random.h>
+#include <linux/rcupdate.h>
+#include <linux/refcount.h>
+#include <linux/slab.h>
+#include <linux/sysctl.h>
+#include <linux/sysfs.h>
+#include <linux/timer.h>
+#include <linux/version.h>
+#include <linux/wait_bit.h>
+#include <linux/workqueue.h>
+#include <net/net_namespace.h>
+
+#include "kernel/glue/bind.h"
+
+CMXX_CONST(EACCES);
+CMXX_CONST(EADDRINUSE);
+CMXX_CONST(EADDRNOTAVAIL);
+CMXX_CONST(EAFNOSUPPORT);
+CMXX_CONST(EAGAIN);
+CMXX_CONST(EBUSY);
+CMXX_CONST(ECONNABORTED);
+CMXX_CONST(ECONNREFUSED);
+CMXX_CONST(ECONNRESET);
+CMXX_CONST(EFAULT);
+CMXX_CONST(EHOSTUNREACH);
+CMXX_CONST(EINPROGRESS);
+CMXX_CONST(EINVAL);
+CMXX_CONST(EISCONN);
+CMXX_CONST(ENODEV);
+CMXX_CONST(ENOENT);
+CMXX_CONST(ENOMEM);
+CMXX_CONST(ENOSPC);
+CMXX_CONST(ENOSYS);
+CMXX_CONST(ENOTSUPP);
+CMXX_CONST(ENXIO);
+CMXX_CONST(EOPNOTSUPP);
+CMXX_CONST(EPROTONOSUPPORT);
+CMXX_CONST(ERESTARTSYS);
+CMXX_CONST(ETIMEDOUT);
+CMXX_CONST(MAX_ERRNO);
+
+CMXX_SYMBOL(__this_module);
+CMXX_SYMBOL(get_random_u32);
+CMXX_SYMBOL(get_random_u64);
+CMXX_HELPER(void, log_warning, (const char* subject, const char* text, int error),
+            pr_warn_ratelimited(KBUILD_MODNAME ": %s: %s (%pe)\n", subject, text, ERR_PTR(error)));
+
+CMXX_CONST(GFP_ATOMIC);
+CMXX_CONST(GFP_KERNEL);
+CMXX_CONST(GFP_KERNEL_ACCOUNT);
+CMXX_CONST(KMALLOC_MAX_SIZE);
+CMXX_VALUE(GFP_OPPORTUNISTIC, GFP_NOWAIT | __GFP_NOWARN);
+CMXX_CONST(SMP_CACHE_BYTES);
+CMXX_SYMBOL(kfree);
+CMXX_SYMBOL(kmem_cache_destroy);
+CMXX_SYMBOL(kmem_cache_free);
+CMXX_HELPER(void*, kmalloc, (size_t size, gfp_t flags), return kmalloc(size, flags));
+CMXX_HELPER(void*, kmem_cache_alloc, (struct kmem_cache * cache, gfp_t flags),
+            return kmem_cache_alloc(cache, flags));
+CMXX_HELPER(struct kmem_cache*, kmem_cache_create, (const char* name, size_t size, size_t align),
+            return kmem_cache_create(name, size, align, SLAB_ACCOUNT, NULL));
+
+CMXX_HELPER(void, refcount_init, (refcount_t * count), refcount_set(count, 1));
+CMXX_INLINE(refcount_inc);
+CMXX_INLINE(refcount_inc_not_zero);
+CMXX_INLINE(refcount_dec_and_test);
+
+CMXX_TYPE(struct lock_class_key);
+CMXX_HELPER(void, spin_lock_init, (spinlock_t * lock, struct lock_class_key* key, const char* name),
+            spin_lock_init(lock);
+            lockdep_set_class_and_name(lock, key, name));
+CMXX_HELPER(unsigned long, spin_lock_irqsave, (spinlock_t * lock), unsigned long flags;
+            spin_lock_irqsave(lock, flags); return flags);
+CMXX_HELPER(void, spin_unlock_irqrestore, (spinlock_t * lock, unsigned long flags),
+            spin_unlock_irqrestore(lock, flags));
+CMXX_HELPER(void, mutex_init, (struct mutex * lock, struct lock_class_key* key, const char* name),
+            __mutex_init(lock, name, key));
+CMXX_HELPER(void, mutex_lock_nested, (struct mutex * lock, unsigned int depth),
+            mutex_lock_nested(lock, depth));
+CMXX_SYMBOL(mutex_unlock);
+CMXX_INLINE(rcu_read_lock);
+CMXX_INLINE(rcu_read_unlock);
+CMXX_SYMBOL(synchronize_rcu);
+CMXX_INLINE(init_completion);
+CMXX_SYMBOL(complete);
+CMXX_SYMBOL(wait_for_completion);
+CMXX_HELPER(void, cond_resched, (void), cond_resched());
+
+CMXX_CONST(WQ_UNBOUND);
+CMXX_SYMBOL(destroy_workqueue);
+CMXX_INLINE(queue_work);
+CMXX_HELPER(struct workqueue_struct*, alloc_workqueue, (const char* name, int flags, int active),
+            return alloc_workqueue("%s", flags, active, name));
+CMXX_HELPER(void, flush_workqueue, (struct workqueue_struct * queue), __flush_workqueue(queue));
+CMXX_HELPER(void, init_work, (struct work_struct * work, work_func_t run), INIT_WORK(work, run));
+
+CMXX_CONST(HZ);
+CMXX_INLINE(timer_pending);
+CMXX_SYMBOL(mod_timer);
+CMXX_HELPER(u64, get_jiffies_64, (void), return get_jiffies_64());
+CMXX_HELPER(int, timer_delete, (struct timer_list * timer), return del_timer(timer));
+CMXX_HELPER(void, timer_setup, (struct timer_list * timer, void (*run)(struct timer_list*)),
+            timer_setup(timer, run, 0));
+
+CMXX_TYPE(struct attribute);
+CMXX_TYPE(struct attribute_group);
+CMXX_SYMBOL(sysfs_emit);
+
+CMXX_TYPE(struct ctl_table);
+CMXX_SYMBOL(proc_dointvec_minmax);
+CMXX_SYMBOL(unregister_net_sysctl_table);
+/* The table has one entry and then an empty one. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 6, 0)
+CMXX_HELPER(struct ctl_table_header*, register_one_sysctl, (const char* path, struct ctl_table* one),
+            return register_net_sysctl_sz(&init_net, path, one, 1));
+#else
+CMXX_HELPER(struct ctl_table_header*, register_one_sysctl, (const char* path, struct ctl_table* one),
+            return register_net_sysctl(&init_net, path, one));
+#endif
+
+/* Each module defines these in C++. */
+int cmxx_module_start(void);
+void cmxx_module_stop(void);
+CMXX_SYMBOL(cmxx_module_start);
+CMXX_SYMBOL(cmxx_module_stop);
+
+#define CMXX_MODULE(description)                                                                   \
+    static int __init start(void)                                                                  \
+    {                                                                                              \
+        return cmxx_module_start();                                                                \
+    }                                                                                              \
+    static void __exit stop(void)                                                                  \
+    {                                                                                              \
+        cmxx_module_stop();                                                                        \
+    }                                                                                              \
+    module_init(start);                                                                            \
+    module_exit(stop);                                                                             \
+    MODULE_DESCRIPTION(description " (cmxx)");                                                     \
+    MODULE_LICENSE("GPL")

@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# C++ for kbuild. A Kbuild file includes this and then calls
+#
+#     $(eval $(call cxx_module,NAME,C glue files,C++ files))
+#
+# Ordinary C++ objects that share an inline function do not link, because of ftrace's sections.
+# So each file is compiled for link-time optimisation and a module's files are merged into one.
+
+cxx_c_only := -std=% -g -gdwarf-% -Wmissing-prototypes -Wno-pointer-sign -Wno-override-init \
+	-Wstrict-prototypes -Wdeclaration-after-statement \
+	$(addprefix -Werror=,strict-prototypes implicit-% incompatible-pointer-types designated-init)
+
+# -g0: pahole cannot make BTF from C++.
+cxx_command = $(CROSS_COMPILE)g++ $(filter-out $(cxx_c_only),$(_c_flags) $(modkern_cflags)) \
+	-std=gnu++20 -ffreestanding -g0 -flto -flto-partition=one -fno-exceptions -fno-rtti \
+	-fno-threadsafe-statics -fno-use-cxa-atexit -fno-gnu-unique -Wno-invalid-offsetof
+
+quiet_cmd_cxx = CXX [M] $@
+      cmd_cxx = $(cxx_command) -Wp,-MMD,$(depfile) -c -o $@ $<
+
+quiet_cmd_cxx_merge = LTO [M] $@
+      cmd_cxx_merge = $(cxx_command) -r -nostdlib -flinker-output=nolto-rel -o $@ $(real-prereqs) \
+	$(cmd_objtool)
+
+# Without this the files get no KASAN.
+$(obj)/%.lto.o: part-of-module := y
+$(obj)/%.lto.o: $(src)/%.cpp FORCE
+	$(call if_changed_dep,cxx)
+
+define cxx_module
+obj-m += $(1).o
+$(1)-y := $(2:.c=.o) $(1)_cxx.o
+targets += $(3:.cpp=.lto.o)
+$$(obj)/$(1)_cxx.o: $$(addprefix $$(obj)/,$(3:.cpp=.lto.o)) FORCE
+	$$(call if_changed,cxx_merge)
+endef

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Compiled only for its debug information, from which bindings.py writes the C++ bindings. */
+#define CMXX_ROOTS
+#include "kernel/glue/core.h"
+#include "kernel/glue/net.h"
+#include "kernel/glue/rdma.h"
+#include "kernel/glue/ib_cm.h"
+#include "kernel/glue/rdma_cm.h"
+#include "kernel/glue/file.h"
+#include "kernel/glue/configfs.h"
+#include "kernel/glue/iwarp.h"
+#include "kernel/glue/trace.h"
+#if IS_ENABLED(CONFIG_KUNIT)
+#include "kernel/glue/kunit.h"
+#endif
