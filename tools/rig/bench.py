@@ -76,6 +76,8 @@ def _run_visit(visit: Visit, results: Results, profile: bool) -> None:
             try:
                 figure = (_profiled(profiler, row, visit.lineup, guests[0]) if profiler
                           else row.measure(*guests))
+                if figure.timed_out and visit.lineup == "ours":
+                    raise RigError(f"{figure.timed_out} connections timed out")
             except bench_measure.Skipped as reason:
                 results.skipped[key] = str(reason)
                 continue

@@ -32,6 +32,7 @@ class Figure:
     value: float
     details: dict[str, Any] = field(default_factory=dict)
     note: str = ""
+    timed_out: int = 0  # connections that a storm never made; finishing would have taken longer
 
 
 # Takes one guest, or a client and a server.
@@ -262,10 +263,16 @@ def storm(count: int, server_arguments: str = "", loss_percent: float = 0) -> Me
             client.check(f"{command} --count 50")  # fills the neighbour caches
             with (counting_mads(client) as at_client, counting_mads(server) as at_server,
                   _losing(client, loss_percent), _losing(server, loss_percent)):
-                report = json.loads(client.check(f"{command} --storm --count {count}", TIMEOUT))
+                result = client.run(f"{command} --storm --count {count}", TIMEOUT)
         finally:
             tally = listener.stop(signal.SIGTERM).output
-        require_mads(at_client, count, sent=("req", "rtu", "dreq"), received=("rep", "drep"))
+        # Linux's client can run out of retries against a short backlog. That is a result too.
+        text, _, complaint = result.output.partition("cmxx: ")
+        if result.status and "unreachable: Connection timed out" not in complaint:
+            raise RigError(f"the client exited with {result.status}: {complaint.strip()}")
+        report = json.loads(text)
+        require_mads(at_client, report["completed"], ("req", "rtu", "dreq"), ("rep", "drep"))
         return Figure(report["elapsed_ns"] / 1e9, report | {
-            "counters": at_client, "server_counters": at_server, "server_output": tally})
+            "counters": at_client, "server_counters": at_server, "server_output": tally},
+            timed_out=report["failed"])
     return measure

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The benchmark's rows: the work, the guests that it runs on, and the target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from . import bench_measure as measure
@@ -38,19 +39,16 @@ class Row:
     too_slow_on_linux: bool = False
 
 
-def _flat(name: str, work: str, few: Measure, many: Measure,
-          huge: Measure, size: int = 20_000) -> list[Row]:
+def _flat(name: str, work: str, among: Callable[[int], Measure], many: int = 20_000) -> list[Row]:
     base = f"{name}-few"
-    return [Row(base, "flat", work.format(100), few),
-            Row(name, "flat", work.format(size), many, among_few=base),
-            Row(f"{name}-100k", "huge", work.format(100_000), huge, among_few=base,
+    return [Row(base, "flat", work.format(100), among(100)),
+            Row(name, "flat", work.format(many), among(many), among_few=base),
+            Row(f"{name}-100k", "huge", work.format(100_000), among(100_000), among_few=base,
                 too_slow_on_linux=name == "close")]
 
 
-def _flat_probe(name: str, work: str, size: int = 20_000) -> list[Row]:
-    few, many, huge = (measure.probe(f"{name} --among {among} --count 500")
-                       for among in (100, size, 100_000))
-    return _flat(name, work, few, many, huge, size)
+def _flat_probe(name: str, work: str, many: int = 20_000) -> list[Row]:
+    return _flat(name, work, lambda ids: measure.probe(f"{name} --among {ids} --count 500"), many)
 
 
 def _two_guests(name: str, work: str, storm: Measure, target: float) -> Row:
@@ -97,10 +95,9 @@ ROWS = [
     *_flat_probe("migrate", "a migration among {:,} unread events"),
     *_flat_probe("close", "closing a channel, per id of {:,}"),
     *_flat_probe("resolve", "an ephemeral port among {:,}", 25_000),
-    *_flat("neighbour", "a neighbour update among {:,} ids",
-           *(measure.neighbour_events(among) for among in (100, 20_000, 100_000))),
+    *_flat("neighbour", "a neighbour update among {:,} ids", measure.neighbour_events),
 
-    Row("two-cpus", "scale", "two process pairs on two CPUs", measure.throughput(2, 3000),
+    Row("two-cpus", "scale", "two process pairs on two CPUs", measure.throughput(2, 1500),
         unit=RATE, setting=PARALLEL),
 
     _two_guests("storm", "10,000 connections at once", measure.storm(10_000), 3),

@@ -70,6 +70,9 @@ class Results:
         least = 1.0 if mixed else row.target
         gain, growth = self.gain(row, lineup), self.growth(row, lineup)
         target, checks = f"{least:g}x", [gain >= least] if gain else []
+        if mixed and gain:
+            checks += [self.figures[row.name, lineup].timed_out
+                       <= self.figures[row.name, "linux"].timed_out]
         if row.among_few:
             target = f"{FLAT}x of {row.among_few}"
             checks += [growth <= FLAT] if growth else []
@@ -85,5 +88,7 @@ class Results:
                  for (name, lineup), why in self.skipped.items()]
         notes += [f"{name} on {lineup}: {figure.note}"
                   for (name, lineup), figure in self.figures.items() if figure.note]
+        notes += [f"{name} on {lineup}: the time is until {figure.timed_out} connections gave up"
+                  for (name, lineup), figure in self.figures.items() if figure.timed_out]
         return notes + [f"{name} failed on {lineup}; the reason is above"
                         for name, lineup in self.failures]

@@ -4,7 +4,7 @@
 #include "bench/options.hpp"
 #include "rdma/devices.hpp"
 
-#include <optional>
+#include <memory>
 #include <vector>
 
 namespace cmxx::bench {
@@ -38,7 +38,7 @@ private:
 
     const ProbeOptions& options_;
     rdma::Address peer_;
-    std::optional<rdma::Channel> channel_{std::in_place};
+    std::unique_ptr<rdma::Channel> channel_ = std::make_unique<rdma::Channel>();
     rdma::Channel side_channel_;
     rdma::Devices devices_;
     std::vector<rdma::Id> ids_;
