@@ -21,7 +21,7 @@ def _guest_tests(arguments: Sequence[str]) -> Tally:
         report = Path(directory, "report.xml")
         status = subprocess.call([sys.executable, "-m", "pytest", f"--junitxml={report}",
                                   f"--numprocesses={min(slots.SLOTS, 8)}", "--dist=loadgroup",
-                                  *arguments], cwd=PROJECT)
+                                  *arguments], cwd=PROJECT / "tools/tests")
         if not report.exists():
             raise RigError(f"pytest exited with {status} and no report")
         cases = [{part.tag for part in case} for case in ElementTree.parse(report).iter("testcase")]

@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Hands each test a guest. Tests share a boot until one fails or is marked disruptive."""
+
+import itertools
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pytest
+
+from rig import Machine, boot, boot_pair, kernels, modules, packages
+
+pytest.register_assert_rewrite("programs")
+
+FAILED = pytest.StashKey[bool]()
+PORTS = itertools.count(7000)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--stack", choices=modules.STACKS, default="ours",
+                     help="linux checks the tests themselves")
+    parser.addoption("--kernel", choices=kernels.NAMES, help="run every test on this kernel alone")
+
+
+def pytest_generate_tests(metafunc):
+    if "machine" not in metafunc.fixturenames:
+        return
+    marker = metafunc.definition.get_closest_marker
+    devices = marker("devices").args if marker("devices") else ("rxe", "siw")
+    chosen = metafunc.config.getoption("kernel")
+    names = [chosen] if chosen else ["6.12", "6.1"] if marker("older_kernel") else ["6.12"]
+    base = Machine(stack=metafunc.config.getoption("stack"), poisoned=True)
+    metafunc.parametrize("machine", [
+        pytest.param(replace(base, kernel=name, devices=(device,)), id=f"{name}-{device}",
+                     marks=pytest.mark.xdist_group(f"{name}-{device}-{metafunc.module.__name__}"))
+        for name in names for device in devices])
+
+
+def pytest_collection_modifyitems(items):
+    def boot_order(item):
+        group = item.get_closest_marker("xdist_group")
+        return (group.args[0] if group else "", bool(item.get_closest_marker("disruptive")))
+
+    items.sort(key=boot_order)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    if (yield).get_result().failed:
+        item.stash[FAILED] = True
+
+
+class Pool:
+    """The guests of the latest test. Holding no others keeps workers from blocking each other."""
+
+    def __init__(self):
+        self.machines, self.guests, self.running = (), (), ExitStack()
+
+    def get(self, *machines):
+        if machines != self.machines:
+            self.release()
+            if len(machines) == 2:
+                self.guests = self.running.enter_context(boot_pair(*machines))
+            else:
+                self.guests = (self.running.enter_context(boot(*machines)),)
+            self.machines = machines
+        return self.guests
+
+    def tidy(self):
+        """Whatever a test left running must end, and end quietly."""
+        try:
+            for guest in self.guests:
+                guest.stop_jobs()
+                guest.raise_on_warning()
+        except BaseException:
+            self.release(keep_files=True)
+            raise
+
+    def release(self, keep_files=False):
+        for guest in self.guests:
+            guest.keep_files = keep_files
+        self.machines, self.guests = (), ()
+        self.running.close()
+
+
+@pytest.fixture(scope="session")
+def pool():
+    pool = Pool()
+    yield pool
+    pool.release()
+
+
+@pytest.fixture
+def guests(request, pool):
+    """Call it with one machine or two."""
+    yield pool.get
+    if request.node.stash.get(FAILED, False):
+        pool.release(keep_files=True)
+    pool.tidy()
+    if request.node.get_closest_marker("disruptive"):
+        pool.release()
+
+
+@pytest.fixture
+def guest(guests, machine):
+    return guests(machine)[0]
+
+
+@pytest.fixture
+def device(machine):
+    return f"{machine.devices[0]}0"
+
+
+@pytest.fixture
+def port():
+    return next(PORTS)
+
+
+@pytest.fixture
+def debian_kernel(machine):
+    if machine.kernel == kernels.UML:
+        pytest.skip("needs Debian's modules or QEMU's devices, which User-Mode Linux lacks")
+
+
+@pytest.fixture
+def services(guest):
+    """Adds the servers that the host only unpacks. Returns the root that they came from."""
+    root = packages.guest_services()
+    guest.check(f"""[ -e /run/services ] || cp -rsn {root}/usr/{{bin,sbin,lib}} /usr/
+        touch /run/services""")
+    return root

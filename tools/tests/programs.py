@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Ways to drive and watch RDMA programs in a guest."""
+
+import json
+import warnings
+
+import pytest
+
+from rig import KernelWarning, RigError
+
+both_families = pytest.mark.parametrize("family", ["ipv4", "ipv6"])
+
+
+def address_of(guest, family):
+    return guest.address6 if family == "ipv6" else guest.address
+
+
+def cm_ids(guest, **fields):
+    """The ids that `rdma resource` lists with these values."""
+    listed = json.loads(guest.check("rdma -j resource show cm_id") or "[]")
+    return [entry for entry in listed if entry and fields.items() <= entry.items()]
+
+
+def await_no_ids(guest):
+    guest.eventually("! rdma resource show cm_id | grep .")
+
+
+def serve(guest, command, port=None):
+    """Starts a server, and returns once it listens."""
+    server = guest.start(f"exec stdbuf -oL {command}")
+    guest.await_listener(port)
+    return server
+
+
+def exchange(server_guest, server, client_guest, client, port=None):
+    """Runs a server and its client to a good end, and returns what each printed."""
+    def attempt():
+        job = serve(server_guest, server, port)
+        printed = client_guest.check(client, timeout=60)
+        return job.check(timeout=30), printed
+
+    try:
+        return attempt()
+    except KernelWarning:
+        raise
+    except RigError as error:
+        # About one run in 40 fails on siw with Linux's own connection manager too.
+        if "siw" not in server_guest.check("rdma link"):
+            raise
+        warnings.warn(f"second try on siw after: {error}")
+        server_guest.stop_jobs()
+        client_guest.stop_jobs()
+        return attempt()
+
+
+def ping(server_guest, client_guest, address, port, options=""):
+    """rping compares what it reads back over RDMA with what it sent."""
+    common = f"-a {address} -p {port} -C 5 -V -v {options}"
+    served, pinged = exchange(server_guest, f"rping -s {common}", client_guest,
+                              f"rping -c {common}", port)
+    assert served.count("ping data: rdma-ping-") == pinged.count("ping data: rdma-ping-") == 5
+
+
+def live_connection(guest, port):
+    """Starts an endless rping, and returns its server and client once data flows."""
+    server = serve(guest, f"rping -s -a $ADDRESS -p {port}", port)
+    client = guest.start(f"exec rping -c -a $ADDRESS -p {port}")
+    guest.eventually(f"rdma resource show cm_id | grep -c 'state CONNECT .*:{port} ' | grep -x 2")
+    return server, client
