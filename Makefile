@@ -7,7 +7,7 @@ export CMXX_SOURCE CMXX_BUILD
 
 rig := tools/rig/python -m rig
 
-.PHONY: help modules modules_install tools demo shell test lint kunit guest-test bench clean
+.PHONY: help modules modules_install tools demo shell test lint format kunit guest-test bench clean
 .DEFAULT_GOAL := help
 
 help: ## list these targets
@@ -51,6 +51,10 @@ test: ## lint, kunit and guest-test, with one tally
 
 lint: ## check formatting, static analysis and layering; ARGS picks linters
 	@$(rig).check lint $(ARGS)
+
+format: ## format the C and C++ sources
+	git ls-files -z --cached --others --exclude-standard '*.[ch]' '*.[ch]pp' | \
+		xargs -0 clang-format-19 -i
 
 kunit: ## run the KUnit suites under User-Mode Linux, with KASAN and lockdep
 	@$(rig).kunit $(ARGS)

@@ -70,8 +70,8 @@ class Job:
 
     def _await(self, condition: Callable[[], bool], timeout: float | None) -> None:
         if not self.guest.wait_until(condition, timeout):
-            raise RigError(self._describe(f"still runs after {timeout} s")
-                           + f"\n{self.guest.blocked_tasks()}The console is in {self.guest.console}")
+            raise RigError(self._describe(f"still runs after {timeout} s") + "\n"
+                           + f"{self.guest.blocked_tasks()}The console is in {self.guest.console}")
 
     def _describe(self, what: str) -> str:
         return f"`{self.script.strip()}` {what}:\n{tail(self.output)}"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+_GLUE = "include/kernel/glue"
 _PORTABLE = {"include/base"}
 _PROTOCOL = _PORTABLE | {"mad/wire", "mad/proto"}
 _KERNEL = _PORTABLE | {"include/kernel", "generated"}
@@ -15,6 +16,7 @@ _MODULE = _KERNEL | _PROTOCOL | {"include/cm"}
 LAYERS: dict[str, set[str]] = {
     "include/base": set(),
     "include/kernel": _KERNEL,
+    _GLUE: _KERNEL | {"include/cm"},  # the bindings cover what modules offer each other in C
     "include/cm": _MODULE,
     "mad/wire": _PORTABLE,
     "mad/proto": _PROTOCOL,
@@ -58,9 +60,11 @@ def _fault(root: Path, path: Path, layer: str, line: str) -> str | None:
     if target := next((file for file in candidates if (root / file).is_file()), None):
         used = layer_of(target) or str(target.parent)
     elif _LINUX_HEADER.match(name):
-        return None if is_glue else f"only the C glue includes Linux's headers, such as {name}"
+        used = _GLUE
     elif "." in name:
         used = "generated"
     else:
         return None  # the standard library
+    if used == _GLUE:
+        return None if is_glue else f"only the C glue includes Linux's headers, such as {name}"
     return None if used in {layer, *LAYERS[layer]} else f"{layer} must not include {name} ({used})"

@@ -65,7 +65,8 @@ def unpack(title: str, packages: Sequence[str], root: Path) -> None:
     with tempfile.TemporaryDirectory(dir=CACHE) as downloads:
         step(f"Downloading {title}", ["apt-get", "-q", "download", *packages], Path(downloads))
         step(f"Unpacking {title}", ["bash", "-eo", "pipefail", "-c", """for deb in *.deb; do
-                echo "$deb"; dpkg-deb --fsys-tarfile "$deb" | tar -x --keep-directory-symlink -C "$0"
+                echo "$deb"
+                dpkg-deb --fsys-tarfile "$deb" | tar -x --keep-directory-symlink -C "$0"
             done""", root], Path(downloads))
 
 

@@ -68,7 +68,8 @@ def test_configfs(guest, device):
     for refused in (f"echo 'IB/RoCE v1' >{mode}", f"echo nonsense >{mode}", f"echo 256 >{tos}"):
         assert guest.run(refused).status != 0, refused
     # The settings belong to the device, not to its directory.
-    assert guest.check(f"rmdir {directory}; mkdir {directory}; cat {mode} {tos}") == "RoCE v2\n104\n"
+    guest.check(f"rmdir {directory}; mkdir {directory}")
+    assert guest.check(f"cat {mode} {tos}") == "RoCE v2\n104\n"
     guest.check(f"echo 0 >{tos}; rmdir {directory}")
 
 
