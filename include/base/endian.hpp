@@ -46,6 +46,9 @@ public:
 
     constexpr operator Value() const { return static_cast<Value>((word_ & mask) >> Low); }
 
+    /// It would copy the neighbouring fields too.
+    Bits& operator=(const Bits&) = delete;
+
     /// Drops the bits of `value` that do not fit.
     constexpr Bits& operator=(Word value)
     {

@@ -2,31 +2,10 @@
 /// Socket addresses of the three families that RDMA uses.
 #pragma once
 
-#include "base/endian.hpp"
+#include "base/gid.hpp"
 #include "kernel/linux.hpp"
 
 namespace cmxx {
-
-/// A GID or an IPv6 address, or an IPv4 address in its IPv6-mapped form.
-struct Gid {
-    static Gid of(const ib_gid& gid) { return std::bit_cast<Gid>(gid); }
-
-    static Gid of_ipv4(u32 host)
-    {
-        Gid gid{};
-        gid.low = ipv4_marker << 32 | host;
-        return gid;
-    }
-
-    ib_gid raw() const { return std::bit_cast<ib_gid>(*this); }
-    bool is_ipv4() const { return high == 0 && low >> 32 == ipv4_marker; }
-    u32 ipv4() const { return static_cast<u32>(low); }
-    bool operator==(const Gid& other) const { return high == other.high && low == other.low; }
-
-    static constexpr u64 ipv4_marker = 0xffff;
-    Be64 high;
-    Be64 low;
-};
 
 /// Overlays a sockaddr. A caller's may be no longer than its family needs, so copy with assign().
 class Address {

@@ -120,6 +120,8 @@ public:
     /// For a caller who knows that close() cannot have finished.
     void enter() { refcount_inc(&users_); }
 
+    [[nodiscard]] bool try_enter() { return refcount_inc_not_zero(&users_); }
+
     void leave()
     {
         if (refcount_dec_and_test(&users_))

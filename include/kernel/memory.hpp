@@ -97,6 +97,8 @@ public:
     /// For a table that holds no count of its own: fails once the object is on its way out.
     [[nodiscard]] bool try_acquire() { return refcount_inc_not_zero(&count_); }
 
+    bool is_shared() const { return refcount_read(&count_) > 1; }
+
     void release()
     {
         if (refcount_dec_and_test(&count_))

@@ -5,10 +5,12 @@ Linux's headers are not C++, so the C compiler is asked for every layout and val
 include/kernel/glue/bind.h describes the roots. A struct that no root names is opaque.
 """
 import sys
+from functools import cache
 from typing import Any, Iterator, Optional
 
 from elftools.dwarf.die import DIE
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import Symbol
 
 KEYWORDS = {"class", "delete", "namespace", "new", "operator", "private", "public", "template",
             "this", "virtual"}
@@ -25,6 +27,10 @@ def attribute(die: DIE, name: str, default: Any = None) -> Any:
 def name_of(die: DIE) -> str:
     name = attribute(die, "name", b"").decode()
     return name + "_" if name in KEYWORDS else name
+
+
+def literal(value: int) -> str:
+    return f"{value}LL" if value < 0 else f"{value}ULL"
 
 
 def target(die: DIE) -> Optional[DIE]:
@@ -44,6 +50,7 @@ def plain(die: DIE) -> DIE:
     return die
 
 
+@cache
 def alignment(die: DIE) -> int:
     if explicit := attribute(die, "alignment"):
         return explicit
@@ -52,6 +59,7 @@ def alignment(die: DIE) -> int:
     return attribute(die, "byte_size") or alignment(inner(die))
 
 
+@cache
 def is_packed(record: DIE) -> bool:
     return any(place % alignment(member) for member in record.iter_children()
                for place in (attribute(member, "data_member_location", 0),
@@ -89,10 +97,8 @@ class Header:
                 return self.declare(pointee, name, complete)
             return self.declare(pointee, f"{QUALIFIERS[die.tag]} {name}", complete)
         if die.tag == "DW_TAG_pointer_type":
-            pointee = target(die)
-            binds_tighter = pointee is not None and pointee.tag != "DW_TAG_base_type" and \
-                self.has_suffix(pointee)
-            return self.declare(pointee, f"(*{name})" if binds_tighter else f"*{name}", False)
+            pointer = f"(*{name})" if self.has_suffix(target(die)) else f"*{name}"
+            return self.declare(target(die), pointer, complete=False)
         if die.tag == "DW_TAG_array_type":
             counts = (attribute(bound, "count", attribute(bound, "upper_bound", -1) + 1)
                       for bound in die.iter_children())
@@ -122,8 +128,7 @@ class Header:
         name = name_of(die)
         if name and name not in self.defined:
             self.defined.add(name)
-            values = "".join(f"    {name_of(e)} = {attribute(e, 'const_value')}ULL,\n"
-                             .replace("ULL", "LL" if attribute(e, "const_value") < 0 else "ULL")
+            values = "".join(f"    {name_of(e)} = {literal(attribute(e, 'const_value'))},\n"
                              for e in die.iter_children())
             self.types.append(f"enum {name} : {underlying} {{\n{values}}};")
         return f"enum {name}" if name else underlying
@@ -160,8 +165,7 @@ class Header:
         return f"{RECORDS[record.tag]} __attribute__(({traits})) {name} {{\n{members}}}"
 
 
-def constant_value(elf: ELFFile, symbol: str, kind: DIE) -> int:
-    entry = elf.get_section_by_name(".symtab").get_symbol_by_name(symbol)[0]
+def constant_value(elf: ELFFile, entry: Symbol, kind: DIE) -> int:
     section = elf.get_section(entry["st_shndx"])
     start = entry["st_value"] - section["sh_addr"]
     return int.from_bytes(section.data()[start:start + entry["st_size"]],
@@ -175,15 +179,16 @@ def generate(elf: ELFFile) -> str:
              for die in unit.get_top_DIE().iter_children()
              if die.tag == "DW_TAG_variable" and name_of(die).startswith("cmxx_root_")]
     header = Header({plain(inner(die)).offset for kind, _, die in roots if kind == "type"})
+    symbols = {entry.name: entry for entry in elf.get_section_by_name(".symtab").iter_symbols()}
     lines = []
     for kind, name, die in roots:
         if kind == "type":
             header.declare(target(die), "")
         elif kind == "const":
-            value = constant_value(elf, f"cmxx_root_const_{name}", plain(die))
+            value = constant_value(elf, symbols[f"cmxx_root_const_{name}"], plain(die))
             spelled = header.declare(plain(die), "").strip()
-            lines.append(f"inline constexpr auto {name} = static_cast<{spelled}>("
-                         f"{value}{'LL' if value < 0 else 'ULL'});")
+            lines.append(f"inline constexpr auto {name} = "
+                         f"static_cast<{spelled}>({literal(value)});")
         else:
             label = f' __asm__("cmxx_{name}")' if kind == "helper" else ""
             lines.append(f"extern {header.declare(target(die), name)}{label};")

@@ -68,6 +68,7 @@ CMXX_HELPER(struct kmem_cache*, kmem_cache_create, (const char* name, size_t siz
             return kmem_cache_create(name, size, align, SLAB_ACCOUNT, NULL));
 
 CMXX_HELPER(void, refcount_init, (refcount_t * count), refcount_set(count, 1));
+CMXX_INLINE(refcount_read);
 CMXX_INLINE(refcount_inc);
 CMXX_INLINE(refcount_inc_not_zero);
 CMXX_INLINE(refcount_dec_and_test);
@@ -102,7 +103,6 @@ CMXX_HELPER(void, flush_workqueue, (struct workqueue_struct * queue), __flush_wo
 CMXX_HELPER(void, init_work, (struct work_struct * work, work_func_t run), INIT_WORK(work, run));
 
 CMXX_CONST(HZ);
-CMXX_INLINE(timer_pending);
 CMXX_SYMBOL(mod_timer);
 CMXX_HELPER(u64, get_jiffies_64, (void), return get_jiffies_64());
 CMXX_HELPER(int, timer_delete, (struct timer_list * timer), return del_timer(timer));
