@@ -2,6 +2,7 @@
 """How the benchmark's figures are taken. Every function runs the same commands on either stack."""
 
 import json
+import shlex
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -159,13 +160,19 @@ def with_neighbour(inner: Measure) -> Measure:
                   "rdma link delete rxe1; ip link delete near; ip netns delete far")
 
 
-def neighbour_events(among: int, updates: int = 200) -> Measure:
+def neighbour_events(among: int, updates: int = 400) -> Measure:
     """The entry changes state and keeps its MAC, as entries do all day. `ip` is counted too."""
     entry = f"neighbour replace {NEIGHBOUR} lladdr {NEIGHBOUR_MAC} dev near nud"
-    return with_neighbour(within(
-        f"printf '{entry} stale\\n{entry} reachable\\n%.0s' $(seq {updates // 2}) >updates",
-        probe(f"command --server-addr {NEIGHBOUR} --among {among} --count 3 "
-              "--command 'ip -batch updates'", per=updates), "rm updates"))
+    # The probe's own time would include what `ip` waits for the host's files.
+    command = shlex.quote(f"{_BUSY} busy; ip -batch updates || exit; busy")
+
+    def measure(guest: Guest) -> Figure:
+        before, after, *_ = guest.check(f"""
+            printf '{entry} stale\\n{entry} reachable\\n%.0s' $(seq {updates // 2}) >updates
+            cmxx bench probe command --server-addr {NEIGHBOUR} --among {among} --count 1 \\
+                --prepare 'head -2 updates | ip -batch -' --command {command}""", TIMEOUT).split()
+        return Figure((int(after) - int(before)) / updates)
+    return with_neighbour(measure)
 
 
 def instructions_of(guest: Guest, command: str) -> int:
