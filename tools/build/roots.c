@@ -9,7 +9,9 @@
 #include "kernel/glue/file.h"
 #include "kernel/glue/configfs.h"
 #include "kernel/glue/iwarp.h"
+#include "kernel/glue/iwarp_core.h"
 #include "kernel/glue/trace.h"
 #if IS_ENABLED(CONFIG_KUNIT)
 #include "kernel/glue/kunit.h"
+#include "kunit/cma/iwarp/glue.h"
 #endif
