@@ -14,7 +14,7 @@ void cmxx_ib_cm_set_prompt(struct ib_cm_id* id);
 struct ib_cm_id* cmxx_ib_cm_listen_prompt(struct ib_device* device, ib_cm_handler handler,
                                           __be64 service_id);
 /* In a handler: whether this call is free of the receive callback's limits. */
-bool cmxx_ib_cm_may_block(const struct ib_cm_id* id);
+bool cmxx_ib_cm_may_block(struct ib_cm_id* id);
 
 /* What such a listener's handler may return besides zero and an errno. */
 enum cmxx_request_verdict {

@@ -6,6 +6,9 @@
 
 #include "bindings.hpp"
 
+using ib_cm_handler = decltype(ib_cm_id::cm_handler);
+using rdma_cm_event_handler = decltype(rdma_cm_id::event_handler);
+
 namespace cmxx {
 
 inline bool is_error_pointer(const void* pointer)

@@ -89,12 +89,16 @@ public:
         T& data_;
     };
 
-    explicit Guarded(LockClass kind) : lock_(kind) {}
+    template <class... Arguments>
+    explicit Guarded(LockClass kind, Arguments... arguments) : lock_(kind), data_(arguments...)
+    {
+    }
+
     Access lock() { return Access(*this); }
 
 private:
     Lock lock_;
-    T data_{};
+    T data_;
 };
 
 struct [[nodiscard]] RcuSection : Pinned {

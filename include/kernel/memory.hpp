@@ -89,7 +89,7 @@ private:
 };
 
 /// Makes T fit a Ref. The count starts at one. T may have its own static `dispose`.
-template <class T> class Counted : Pinned {
+template <class T> class Counted : public Pinned {
 public:
     Counted() { refcount_init(&count_); }
 

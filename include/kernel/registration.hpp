@@ -8,9 +8,11 @@ namespace cmxx {
 
 template <class T, auto Register, auto Unregister> class Registration : Pinned {
 public:
-    ~Registration()
+    ~Registration() { close(); }
+
+    void close()
     {
-        if (registered_)
+        if (std::exchange(registered_, false))
             Unregister(&entry);
     }
 

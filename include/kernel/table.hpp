@@ -94,14 +94,14 @@ public:
     void insert(T& element) { lock((element.*KeyOf)()).insert(element); }
     bool erase(T& element) { return lock((element.*KeyOf)()).erase(element); }
 
-    /// Calls `visit` on every element, with that element's part of the table locked. Where it
-    /// returns true the element leaves the table.
+    /// Calls `visit` on every element, with that element's part of the table locked. Where its
+    /// result is true the element leaves the table; the result is destroyed after that.
     void sweep(auto&& visit)
     {
         for (Shard& shard : shards_) {
             auto guard = shard.lock.lock();
             shard.for_each([&](TableHook& hook) {
-                if (visit(owner_of(Hook, hook)))
+                if (const auto leaving = visit(owner_of(Hook, hook)))
                     shard.erase(owner_of(Hook, hook));
             });
         }

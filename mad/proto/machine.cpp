@@ -16,7 +16,7 @@ bool Machine::listen()
     return true;
 }
 
-bool Machine::connect(const wire::ConnectRequest& request, Lifetimes lifetimes, Turn& turn)
+bool Machine::connect(const wire::ConnectRequest& request, Intent intent, Turn& turn)
 {
     if (state_ != State::idle)
         return false;
@@ -28,12 +28,12 @@ bool Machine::connect(const wire::ConnectRequest& request, Lifetimes lifetimes, 
         .mtu = request.mtu,
         .initiator_depth = request.initiator_depth,
         .responder_resources = request.responder_resources,
-        .retry_count = request.retry_count,
-        .ack_timeout = static_cast<u8>(lifetimes.primary + 1),
-        .alternate_ack_timeout = static_cast<u8>(lifetimes.alternate + 1),
+        .retry_count = intent.retry_count,
+        .ack_timeout = static_cast<u8>(intent.packet_lifetime + 1),
+        .alternate_ack_timeout = static_cast<u8>(intent.alternate_packet_lifetime + 1),
     };
     const Micros timeout =
-        from_exponent(request.remote_response_timeout) + 2 * from_exponent(lifetimes.primary);
+        from_exponent(request.remote_response_timeout) + 2 * from_exponent(intent.packet_lifetime);
     timeout_ms_ = static_cast<u32>(timeout / millisecond);
     retries_ = request.max_cm_retries;
     lap_state_ = LapState::unused;
@@ -124,7 +124,7 @@ bool Machine::assume_established(Turn& turn)
 
 bool Machine::migrate()
 {
-    if (state_ != State::established || !one_of(lap_state_, LapState::unused, LapState::idle))
+    if (!may_load_path())
         return false;
     lap_state_ = LapState::idle;
     if (agreement_.alternate_ack_timeout)
@@ -157,7 +157,7 @@ void Machine::abandon(bool quietly, Turn& turn)
     abandoned_ = true;
     // An XRC target's QP outlives the id that connected it.
     const bool outlives_id = passive_ && agreement_.service == wire::Service::extended;
-    if ((state_ == State::req_received && quietly) ||
+    if ((quietly && one_of(state_, State::req_received, State::sidr_req_received)) ||
         (state_ == State::established && outlives_id) ||
         one_of(state_, State::listen, State::sidr_req_sent)) {
         enter_idle(turn);

@@ -83,10 +83,13 @@ struct Agreement {
     u8 alternate_ack_timeout = 0;
 };
 
-/// The packet lifetimes, as exponents, of the paths in a request.
-struct Lifetimes {
-    u8 primary = 0;
-    u8 alternate = 0;
+/// What the sender of a request knows and the request does not say.
+struct Intent {
+    /// Exponents.
+    u8 packet_lifetime = 0;
+    u8 alternate_packet_lifetime = 0;
+    /// For its own QP. A request for XRC leaves the field empty.
+    u8 retry_count = 0;
 };
 
 /// Calls that return bool return false, and change nothing, in a state that does not allow them.
@@ -101,7 +104,7 @@ public:
 
     // What the consumer does.
     bool listen();
-    bool connect(const wire::ConnectRequest& request, Lifetimes lifetimes, Turn& turn);
+    bool connect(const wire::ConnectRequest& request, Intent intent, Turn& turn);
     bool accept(const wire::ConnectReply& reply, Turn& turn);
     bool confirm(Turn& turn);
     bool reject(wire::Reason reason, Turn& turn);
@@ -143,6 +146,10 @@ public:
         return one_of(state_, State::req_received, State::mra_req_sent, State::sidr_req_received);
     }
     bool has_ended() const { return one_of(state_, State::idle, State::timewait); }
+    bool may_load_path() const
+    {
+        return state_ == State::established && one_of(lap_state_, LapState::unused, LapState::idle);
+    }
     /// Whether duplicates of the request that began it should still come here.
     bool remembers_request() const { return passive_ && (!has_ended() || forget_at_ != never); }
 

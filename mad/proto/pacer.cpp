@@ -50,7 +50,8 @@ void Pacer::note_round_trip(Micros sample)
     const s64 error = time - round_trip_;
     round_trip_ += error / 8;
     deviation_ += (max(error, -error) - deviation_) / 4;
-    retry_interval_ = min<Micros>(round_trip_ + max<s64>(4 * deviation_, least_retry), longest_retry);
+    retry_interval_ =
+        min<Micros>(round_trip_ + max<s64>(4 * deviation_, least_retry), longest_retry);
 }
 
 void Pacer::note_loss(u32 sequence)
@@ -150,8 +151,8 @@ void Exchange::poll_window(Pacer& pacer, Micros now)
     if (!hold_ || now < first_sent_ + hold_)
         return;
     if (is_early(now) && pacer.is_catching_up(sequence_, Pacer::longest_hold, now)) {
-        hold_ = static_cast<u32>(min(pacer.last_answer_ + Pacer::longest_hold - first_sent_,
-                                     longest_backoff));
+        hold_ = static_cast<u32>(
+            min(pacer.last_answer_ + Pacer::longest_hold - first_sent_, longest_backoff));
         return;
     }
     // Silence alone is no sign of congestion: the peer's program may just be busy.

@@ -118,10 +118,12 @@ CMXX_SYMBOL(proc_dointvec_minmax);
 CMXX_SYMBOL(unregister_net_sysctl_table);
 /* The table has one entry and then an empty one. */
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 6, 0)
-CMXX_HELPER(struct ctl_table_header*, register_one_sysctl, (const char* path, struct ctl_table* one),
+CMXX_HELPER(struct ctl_table_header*, register_one_sysctl,
+            (const char* path, struct ctl_table* one),
             return register_net_sysctl_sz(&init_net, path, one, 1));
 #else
-CMXX_HELPER(struct ctl_table_header*, register_one_sysctl, (const char* path, struct ctl_table* one),
+CMXX_HELPER(struct ctl_table_header*, register_one_sysctl,
+            (const char* path, struct ctl_table* one),
             return register_net_sysctl(&init_net, path, one));
 #endif
 

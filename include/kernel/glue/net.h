@@ -82,13 +82,13 @@ CMXX_HELPER(struct net_device*, notified_net_device, (void* info),
             return netdev_notifier_info_to_dev(info));
 
 /* Route look-ups. Each returns a counted route or an error pointer, and fills in the source. */
-CMXX_HELPER(struct dst_entry*, route_ipv4, (struct net * net, int interface, void* from, const void* to),
-            struct flowi4 flow = {};
+CMXX_HELPER(struct dst_entry*, route_ipv4,
+            (struct net * net, int interface, void* from, const void* to), struct flowi4 flow = {};
             struct rtable * route; flow.flowi4_oif = interface; flow.saddr = *(__be32*)from;
             flow.daddr = *(const __be32*)to; route = ip_route_output_key(net, &flow);
             *(__be32*)from = flow.saddr; return (struct dst_entry*)route);
-CMXX_HELPER(struct dst_entry*, route_ipv6, (struct net * net, int interface, void* from, const void* to),
-            struct flowi6 flow = {};
+CMXX_HELPER(struct dst_entry*, route_ipv6,
+            (struct net * net, int interface, void* from, const void* to), struct flowi6 flow = {};
             struct dst_entry * route; flow.flowi6_oif = interface;
             flow.saddr = *(struct in6_addr*)from; flow.daddr = *(const struct in6_addr*)to;
             route = ipv6_stub->ipv6_dst_lookup_flow(net, NULL, &flow, NULL);
@@ -104,14 +104,15 @@ CMXX_SYMBOL(ip6_dst_hoplimit);
 CMXX_SYMBOL(dst_release);
 
 /* Under RCU: the interface that the routing table names, which for a local address is not lo. */
-CMXX_HELPER(struct net_device*, ipv4_table_device, (struct net_device * dev, __be32 from, __be32 to),
-            struct flowi4 flow = {};
+CMXX_HELPER(struct net_device*, ipv4_table_device,
+            (struct net_device * dev, __be32 from, __be32 to), struct flowi4 flow = {};
             struct fib_result found; flow.flowi4_oif = dev->ifindex; flow.saddr = from;
             flow.daddr = to;
             return fib_lookup(dev_net(dev), &flow, &found, 0) ? NULL : FIB_RES_DEV(found));
 CMXX_HELPER(struct dst_entry*, ipv6_table_route,
             (struct net_device * dev, const void* from, const void* to, bool strict),
-            return (struct dst_entry*)rt6_lookup(dev_net(dev), to, from, dev->ifindex, NULL, strict));
+            return (struct dst_entry*)rt6_lookup(dev_net(dev), to, from, dev->ifindex, NULL,
+                                                 strict));
 CMXX_HELPER(struct net_device*, ipv6_table_device, (struct dst_entry * route),
             return ((struct rt6_info*)route)->rt6i_idev->dev);
 

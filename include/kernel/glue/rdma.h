@@ -2,6 +2,7 @@
 /* ib_core: devices, GIDs, addresses, path records and QPs. */
 #pragma once
 
+#include <linux/version.h>
 #include <rdma/ib.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
@@ -38,7 +39,8 @@ CMXX_INLINE(rdma_protocol_iwarp);
 CMXX_INLINE(rdma_protocol_roce);
 CMXX_INLINE(rdma_protocol_roce_eth_encap);
 CMXX_INLINE(rdma_protocol_roce_udp_encap);
-CMXX_HELPER(const char*, ib_device_name, (struct ib_device * device), return dev_name(&device->dev));
+CMXX_HELPER(const char*, ib_device_name, (struct ib_device * device),
+            return dev_name(&device->dev));
 CMXX_HELPER(int, gid_table_length, (struct ib_device * device, u32 port),
             return device->port_data[port].immutable.gid_tbl_len);
 

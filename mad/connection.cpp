@@ -1,0 +1,405 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "mad/connection.hpp"
+
+#include "mad/module.hpp"
+
+namespace cmxx::mad {
+
+using proto::Event;
+using proto::Reception;
+using proto::State;
+
+namespace {
+
+static_assert(number(State::sidr_req_received) == IB_CM_SIDR_REQ_RCVD &&
+              number(State::established) == IB_CM_ESTABLISHED &&
+              number(proto::LapState::mra_sent) == IB_CM_MRA_LAP_SENT &&
+              number(Event::rej_received) == IB_CM_REJ_RECEIVED &&
+              number(Event::sidr_rep_received) == IB_CM_SIDR_REP_RECEIVED);
+
+} // namespace
+
+Connection::Connection(ib_device& device, u32 local_id) : machine_(local_id)
+{
+    id.device = &device;
+    id.local_id = network_order(local_id);
+    id.remote_cm_qpn = management_qpn;
+    Timer::bind<&Connection::timer_, &Connection::on_timer>(*this);
+    bind_work<&Connection::work_, &Connection::run>(*this);
+}
+
+Connection::~Connection()
+{
+    if (orphan_)
+        route_.port().orphans.give_back();
+}
+
+void Connection::dispose(Connection* connection)
+{
+    manager->connections.free(connection);
+}
+
+/// The table of local ids holds a reference until the id is destroyed and waits for nothing.
+Result<Ref<Connection>> Connection::make(ib_device& device)
+{
+    for (;;) {
+        const u32 local_id = manager->next_local_id.add(1);
+        auto made =
+            Ref<Connection>::adopt(TRY(manager->connections.make(GFP_KERNEL, device, local_id)));
+        auto slot = manager->by_local_id.lock(local_id);
+        // Messages use zero for an id that is not known.
+        if (local_id != 0 && !slot.find()) {
+            slot.insert(*share(*made).leak());
+            return made;
+        }
+    }
+}
+
+Result<Connection*> Connection::create(ib_device& device, ib_cm_handler handler, void* context)
+{
+    Connection* connection = TRY(make(device)).leak();
+    connection->id.cm_handler = handler;
+    connection->id.context = context;
+    return connection;
+}
+
+Connection::Sequel::~Sequel()
+{
+    if (peer)
+        launch_waiting(*peer);
+}
+
+void Connection::launch_waiting(Peer& peer)
+{
+    for (;;) {
+        Ref<Connection> next;
+        {
+            const auto pacer = peer.pacer.lock();
+            proto::Exchange* exchange = pacer->admit();
+            if (!exchange)
+                return;
+            next = share(owner_of(&Connection::machine_, Machine::of(*exchange)));
+        }
+        Sequel sequel;
+        const auto guard = next->lock_.lock();
+        const auto launch = [](Machine& machine, Turn& turn) { return machine.launch(turn), true; };
+        next->step(Stimulus(launch), {}, sequel);
+        // This loop is already seeing to the window.
+        if (sequel.peer.get() == &peer)
+            sequel.peer = {};
+    }
+}
+
+/// The one way in to the machine. The caller holds the lock and a reference.
+bool Connection::step(Stimulus input, Draft draft, Sequel& sequel)
+{
+    if (!route_.peer)
+        return false;
+    wire::Attribute send{};
+    bool again = false;
+    {
+        const auto pacer = route_.peer->pacer.lock();
+        Turn turn{.now = coarse_now(), .pacer = *pacer};
+        if (!input(machine_, turn))
+            return false;
+        if (route_.port().is_closing() || (destroyed_ && !orphan_))
+            machine_.halt(turn);
+        if (pacer->can_admit())
+            sequel.peer = route_.peer;
+        sequel.event = turn.event;
+        send = turn.send;
+        again = turn.again;
+    }
+    if (draft)
+        draft_ = std::move(draft);
+    if (send != wire::Attribute::none)
+        transmit(send, again);
+    settle();
+    return true;
+}
+
+/// A message that cannot be sent counts as lost: a timer here or at the peer makes up for it.
+void Connection::transmit(wire::Attribute attribute, bool again)
+{
+    const RcuSection rcu;
+    auto envelope = route_.peer->envelope(id.remote_cm_qpn, route_.pkey_index);
+    if (!envelope)
+        return;
+    wire::Mad& mad = (*envelope).mad();
+    if (draft_ && draft_->attribute() == attribute)
+        mad = *draft_;
+    machine_.stamp(attribute, network_order(id.device->node_guid), mad);
+    // A look-up may be refused without a draft, and its answer must still name the service.
+    if (attribute == wire::Attribute::sidr_rep)
+        mad.as<wire::ServiceReply>().service_id = network_order(id.service_id);
+    route_.port().post(envelope.take(), again);
+}
+
+/// Brings the public fields, the timer and the tables into line with the machine.
+void Connection::settle()
+{
+    id.state = static_cast<ib_cm_state>(machine_.state());
+    id.lap_state = static_cast<ib_cm_lap_state>(machine_.lap_state());
+    id.remote_id = network_order(machine_.remote_id());
+    if (draft_ && !machine_.may_send(draft_->attribute()))
+        draft_ = {};
+
+    if (const proto::Micros deadline = machine_.deadline(); deadline == proto::never)
+        timer_.cancel(*this);
+    else
+        timer_.arm(*this, deadline);
+
+    // Once the consumer is done with a QP, the peer may be too before it hears from us.
+    if (by_qp.linked() && (machine_.has_ended() || destroyed_))
+        manager->by_qp.erase(*this);
+    if (by_request.linked() && !machine_.remembers_request())
+        manager->by_request.erase(*this);
+    if (destroyed_ && !machine_.is_waiting() && manager->by_local_id.erase(*this))
+        release();
+}
+
+Result<> Connection::act(Draft draft, Stimulus input)
+{
+    Sequel sequel;
+    const auto guard = lock_.lock();
+    return require(step(input, std::move(draft), sequel), EINVAL);
+}
+
+/// For the inputs that can raise an event. Once the machine has moved the event cannot be lost, so
+/// the memory for queueing it is found first.
+Result<> Connection::step_and_tell(Stimulus input, Packet* packet, bool in_receive)
+{
+    Notice on_stack;
+    {
+        Sequel sequel;
+        const auto guard = lock_.lock();
+        const bool at_once = in_receive && prompt_ && courier_ == Courier::nobody;
+        Box<Notice> queued;
+        if (!at_once && !destroyed_)
+            queued = TRY(Box<Notice>::make(GFP_ATOMIC));
+        TRY(require(step(input, {}, sequel), EINVAL));
+        if (sequel.event == Event::none)
+            return {};
+
+        Notice& notice = at_once ? on_stack : *queued;
+        notice.event = sequel.event;
+        if (packet)
+            notice.packet = std::move(*packet);
+        if (!at_once) {
+            post(std::move(queued));
+            return {};
+        }
+        courier_ = Courier::handler;
+    }
+    deliver(on_stack, {}, false);
+    return {};
+}
+
+void Connection::on_timer()
+{
+    const auto poll = [](Machine& machine, Turn& turn) { return machine.poll(turn), true; };
+    if (step_and_tell(Stimulus(poll), nullptr, false))
+        return;
+    // Memory was short.
+    const auto guard = lock_.lock();
+    if (machine_.is_waiting())
+        timer_.arm(*this, coarse_now() + microseconds_per_tick);
+}
+
+Result<> Connection::adopt_routes(Route route, Box<Route> alternate)
+{
+    Sequel sequel;
+    const auto guard = lock_.lock();
+    TRY(require(machine_.state() == State::idle, EINVAL));
+    TRY(require(!route.port().is_closing(), ENODEV));
+    // An id that is used again forgets the request that it once answered.
+    const auto forget = [](Machine& machine, Turn& turn) { return machine.halt(turn), true; };
+    step(Stimulus(forget), {}, sequel);
+    route_ = std::move(route);
+    alternate_ = std::move(alternate);
+    return {};
+}
+
+Result<ib_cm_id*> Connection::listen(u64 service_id, bool shareable, bool prompt)
+{
+    auto listener = TRY(Box<Listener>::make(GFP_ATOMIC, id, prompt));
+    const auto guard = lock_.lock();
+    TRY(require(machine_.state() == State::idle, EINVAL));
+    ib_cm_id* listening = TRY(listener->publish(service_id, shareable));
+    if (listening == &id) {
+        machine_.listen();
+        id.state = IB_CM_LISTEN;
+        listener_ = std::move(listener);
+    }
+    return listening;
+}
+
+Result<> Connection::assume_established()
+{
+    bool already = false;
+    const auto establish = [&](Machine& machine, Turn& turn) {
+        already = machine.state() == State::established;
+        return machine.assume_established(turn);
+    };
+    const Result<> result = step_and_tell(Stimulus(establish), nullptr, false);
+    return already ? Error{EISCONN} : result;
+}
+
+Result<> Connection::migrate()
+{
+    const auto guard = lock_.lock();
+    TRY(require(machine_.migrate(), EINVAL));
+    if (alternate_)
+        route_ = *alternate_;
+    settle();
+    return {};
+}
+
+Result<> Connection::load_alternate_path(Port& port, const Packet& lap, Route back)
+{
+    const proto::Agreement& agreed = machine_.agreement();
+    sa_path_rec path = loaded_path(port, lap, agreed.pkey, agreed.mtu);
+    auto alternate =
+        TRY(Box<Route>::make(GFP_KERNEL, TRY(Route::along(*id.device, path, nullptr))));
+
+    const auto guard = lock_.lock();
+    if (!machine_.may_load_path())
+        return {};
+    // The primary path may be down: the one that the LAP took is known to work.
+    route_ = std::move(back);
+    alternate_ = std::move(alternate);
+    return {};
+}
+
+void Connection::abandon(bool quietly, Sequel& sequel)
+{
+    destroyed_ = true;
+    if (!route_.peer) {
+        settle();
+        return;
+    }
+    if (std::exchange(unclaimed_, false))
+        request_port_->unclaimed.give_back();
+    orphan_ = route_.port().orphans.take();
+    const auto leave = [&](Machine& machine, Turn& turn) {
+        return machine.abandon(quietly, turn), true;
+    };
+    step(Stimulus(leave), {}, sequel);
+}
+
+void Connection::destroy(bool quietly)
+{
+    if (listener_ && !listener_->withdraw())
+        return;
+    const auto self = Ref<Connection>::adopt(this);
+    std::optional<Completion> handler_done;
+    {
+        Sequel sequel;
+        const auto guard = lock_.lock();
+        abandon(quietly, sequel);
+        while (Notice* unread = notices_.pop_front())
+            deallocate(unread);
+        if (courier_ == Courier::handler)
+            destroyer_ = &handler_done.emplace();
+    }
+    if (handler_done)
+        handler_done->wait();
+}
+
+void Connection::halt_all(ib_device& device)
+{
+    // run() does the halting: a connection's lock cannot be taken inside a table's.
+    manager->by_local_id.sweep([&](Connection& connection) {
+        if (connection.id.device == &device)
+            manager->events.queue(connection.work_, connection);
+        return false;
+    });
+    manager->events.flush();
+}
+
+Result<> Connection::begin(const RequestKey& key, Route route, Box<Route> alternate,
+                           Packet& request)
+{
+    Port& port = route.port();
+    TRY(require(port.unclaimed.take(), ENOMEM));
+    Undo unclaim([&] { port.unclaimed.give_back(); });
+    // This reference is for the consumer that takes the request.
+    Connection& connection = *TRY(make(port.device())).leak();
+    const auto self = share(connection);
+    unclaim.dismiss();
+
+    const wire::Mad& mad = request.mad();
+    connection.unclaimed_ = connection.prompt_ = true;
+    connection.request_port_ = &port;
+    connection.remote_guid_ = key.sender;
+    connection.request_id_ = key.sender_id;
+    connection.is_look_up_ = key.is_look_up;
+    connection.id.service_id = key.is_look_up ? mad.as<wire::ServiceRequest>().service_id.raw()
+                                              : mad.as<wire::ConnectRequest>().service_id.raw();
+    {
+        const auto guard = connection.lock_.lock();
+        connection.route_ = std::move(route);
+        connection.alternate_ = std::move(alternate);
+    }
+
+    const auto start = [&](Machine& machine, Turn& turn) {
+        machine.begin(mad, turn);
+        return connection.enter_request_tables();
+    };
+    const Result<> begun = connection.step_and_tell(Stimulus(start), &request, true);
+    if (!begun)
+        connection.destroy(true);
+    return begun;
+}
+
+/// Fails if another port or worker has just taken the same request or QP.
+bool Connection::enter_request_tables()
+{
+    {
+        auto slot = manager->by_request.lock(request_key());
+        if (slot.find_if([](const Connection& other) { return !other.has_ended(); }))
+            return false;
+        id.state = static_cast<ib_cm_state>(machine_.state());
+        slot.insert(*this);
+    }
+    return is_look_up_ || !claim_qp(machine_.agreement().remote_qpn);
+}
+
+Ref<Connection> Connection::claim_qp(u32 remote_qpn)
+{
+    claimed_qpn_ = remote_qpn;
+    auto slot = manager->by_qp.lock(qp_key());
+    if (Connection* holder = slot.find())
+        return share(*holder);
+    slot.insert(*this);
+    return {};
+}
+
+bool Connection::is_from_peer(const wire::Mad& mad)
+{
+    const auto guard = lock_.lock();
+    return route_.peer && machine_.is_from_peer(mad);
+}
+
+Connection::Receipt Connection::receive(Packet& packet)
+{
+    Receipt receipt;
+    const wire::Mad& mad = packet.mad();
+    const auto take = [&](Machine& machine, Turn& turn) {
+        if (!machine.is_from_peer(mad))
+            return false;
+        if (mad.attribute() == wire::Attribute::rep && machine.awaits_reply()) {
+            const auto& reply = mad.as<wire::ConnectReply>();
+            remote_guid_ = reply.local_guid;
+            receipt.stale = claim_qp(machine.qpn_in(reply));
+            if (receipt.stale)
+                return false;
+        }
+        receipt.reception = machine.receive(mad, turn);
+        return true;
+    };
+    receipt.result = step_and_tell(Stimulus(take), &packet, true);
+    return receipt;
+}
+
+} // namespace cmxx::mad

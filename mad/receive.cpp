@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0
+/// Finds the connection that a packet is for, makes one, or answers for the lack of one.
+#include "mad/receive.hpp"
+
+#include "mad/module.hpp"
+
+namespace cmxx::mad {
+namespace {
+
+using proto::Reception;
+using wire::Attribute;
+using wire::Reason;
+
+Ref<Connection> find_by_local_id(u32 local_id)
+{
+    return Ref<Connection>::share(manager->by_local_id.lock(local_id).find());
+}
+
+/// A sender may use its id again once a request has ended.
+Ref<Connection> find_by_request(const RequestKey& key)
+{
+    const auto slot = manager->by_request.lock(key);
+    Connection* live = slot.find_if([](const Connection& each) { return !each.has_ended(); });
+    return Ref<Connection>::share(live ? live : slot.find());
+}
+
+void retire_stale(Connection& stale)
+{
+    ignore(stale.act({}, [](auto& machine, auto& turn) { return machine.disconnect(turn); }));
+}
+
+/// One packet's way through. It ends early with EAGAIN if the sender's address is needed and not
+/// at hand, having changed nothing, and is then run again where it may wait.
+class Arrival : Pinned {
+public:
+    Arrival(Port& port, Packet& packet, bool may_wait)
+        : port_(port), packet_(packet), mad_(packet.mad()), attribute_(mad_.attribute()),
+          may_wait_(may_wait)
+    {
+    }
+
+    Result<> run()
+    {
+        switch (attribute_) {
+        case Attribute::req:
+            return on_request();
+        case Attribute::sidr_req:
+            return on_look_up();
+        case Attribute::lap:
+            return on_alternate_path();
+        default:
+            return on_answer();
+        }
+    }
+
+private:
+    Result<> find_sender()
+    {
+        if (sender_.type != RDMA_AH_ATTR_TYPE_UNDEFINED)
+            return {};
+        return packet_.find_sender(port_, may_wait_, sender_);
+    }
+
+    /// Sends what `compose` writes back the way that the packet came.
+    Result<> answer(auto compose, bool again)
+    {
+        TRY(find_sender());
+        const Route back = TRY(Route::back_to(port_, packet_, sender_));
+        const RcuSection rcu;
+        Envelope envelope = TRY(back.peer->envelope(management_qpn, back.pkey_index));
+        compose(envelope.mad());
+        port_.post(std::move(envelope), again);
+        return {};
+    }
+
+    Result<> reject(Reason reason, Bytes info = {})
+    {
+        return answer(
+            [&](wire::Mad& out) {
+                wire::reject_stranger(mad_, reason, out);
+                auto& rejection = out.as<wire::Reject>();
+                if (copy_into(rejection.info, info))
+                    rejection.info_length = static_cast<u8>(info.size());
+            },
+            false);
+    }
+
+    Result<> reject_stale(Connection& stale)
+    {
+        TRY(reject(Reason::stale_connection));
+        retire_stale(stale);
+        return {};
+    }
+
+    /// Fails with EINVAL if the connection is not the one that the sender means.
+    Result<> pass_to(Connection* connection)
+    {
+        TRY(require(connection, EINVAL));
+        const Connection::Receipt receipt = connection->receive(packet_);
+        if (receipt.stale)
+            return reject_stale(*receipt.stale);
+        TRY(receipt.result);
+        if (receipt.reception == Reception::duplicate)
+            port_.counters.add(Traffic::duplicate, attribute_);
+        else if (receipt.reception == Reception::unexpected)
+            port_.counters.add(Drop::unexpected);
+        return {};
+    }
+
+    static bool is_stranger(const Result<>& passed) { return passed.status() == -EINVAL; }
+
+    Ref<Connection> addressee() const
+    {
+        // A sender that gives up on a request may never have learnt our id.
+        const auto& rejection = mad_.as<wire::Reject>();
+        if (attribute_ == Attribute::rej && rejection.remote_id == 0)
+            return find_by_request({&port_, rejection.sender_guid, rejection.local_id, false});
+        return find_by_local_id(wire::addressee(mad_));
+    }
+
+    Result<> on_answer()
+    {
+        const Result<> passed = pass_to(addressee().get());
+        if (!is_stranger(passed))
+            return passed;
+        if (attribute_ == Attribute::dreq) {
+            TRY(answer([&](wire::Mad& out) { wire::confirm_stranger(mad_, out); }, true));
+            port_.counters.add(Traffic::duplicate, attribute_);
+            return {};
+        }
+        // Or its sender would hold a QP for us until its retries ran out.
+        if (attribute_ == Attribute::rep)
+            TRY(reject(Reason::invalid_communication_id));
+        port_.counters.add(Drop::unexpected);
+        return {};
+    }
+
+    Result<> on_alternate_path()
+    {
+        const Ref<Connection> connection = addressee();
+        if (port_.is_roce() || !connection || !connection->is_from_peer(mad_)) {
+            port_.counters.add(Drop::unexpected);
+            return {};
+        }
+        TRY(find_sender());
+        TRY(connection->load_alternate_path(port_, packet_,
+                                            TRY(Route::back_to(port_, packet_, sender_))));
+        return pass_to(connection.get());
+    }
+
+    Result<> on_look_up()
+    {
+        TRY(find_sender());
+        const Gid from = Gid::of(sender_.grh.dgid);
+        const u64 digest = std::rotl<u64>(from.high, 32) ^ from.low ^
+                           (port_.is_roce() ? 0 : u64{packet_.completion().slid} << 48);
+        const RequestKey key{&port_, digest, mad_.as<wire::ServiceRequest>().request_id, true};
+        if (const Result<> passed = pass_to(find_by_request(key).get()); !is_stranger(passed))
+            return passed;
+        return Connection::begin(key, TRY(Route::back_to(port_, packet_, sender_)), {}, packet_);
+    }
+
+    Result<> on_request()
+    {
+        const auto& request = mad_.as<wire::ConnectRequest>();
+        if (!port_.is_roce())
+            localise_paths(packet_);
+        const RequestKey key{&port_, request.local_guid, request.local_id, false};
+        if (const Result<> passed = pass_to(find_by_request(key).get()); !is_stranger(passed))
+            return passed;
+
+        TRY(find_sender());
+        if (const auto stale = Ref<Connection>::share(
+                manager->by_qp.lock({request.local_guid, request.local_qpn}).find()))
+            return reject_stale(*stale);
+
+        sa_path_rec path = primary_path(port_, packet_, sender_);
+        auto route = Route::along(port_.device(), path, sender_.grh.sgid_attr);
+        if (!route)
+            return reject_path(route, Reason::invalid_gid);
+        (*route).data_lid = request.primary.local_lid;
+
+        Box<Route> alternate;
+        if (wire::has_alternate_path(request)) {
+            sa_path_rec second = alternate_path(packet_, path);
+            auto found = Route::along(port_.device(), second, nullptr);
+            if (!found)
+                return reject_path(found, Reason::invalid_alternate_gid);
+            alternate = TRY(Box<Route>::make(GFP_KERNEL, found.take()));
+        }
+        return Connection::begin(key, route.take(), std::move(alternate), packet_);
+    }
+
+    /// The rejection names a GID that would have done.
+    Result<> reject_path(const Result<>& failure, Reason reason)
+    {
+        TRY(require(failure.status() != -ENOMEM, ENOMEM));
+        ib_gid first{};
+        const bool known = !rdma_query_gid(&port_.device(), port_.number(), 0, &first);
+        return reject(reason, known ? Bytes(first.raw) : Bytes());
+    }
+
+    Port& port_;
+    Packet& packet_;
+    /// Gone once the packet has been passed on.
+    const wire::Mad& mad_;
+    Attribute attribute_;
+    bool may_wait_;
+    AddressVector sender_;
+};
+
+void count_failure(Port& port, const Result<>& result)
+{
+    if (!result)
+        port.counters.add(result.status() == -ENOMEM ? Drop::overload : Drop::unanswerable);
+}
+
+/// A packet that waits, away from the receive callback, for its sender's neighbour entry.
+class Unresolved : public Counted<Unresolved> {
+public:
+    static Result<> defer(Port& port, Packet& packet)
+    {
+        auto deferred = TRY(make_ref<Unresolved>(GFP_KERNEL, port));
+        TRY(require(port.unresolved.take(), ENOMEM));
+        port.reception.enter();
+        deferred->packet_ = std::move(packet);
+        bind_work<&Unresolved::work_, &Unresolved::run>(*deferred);
+        manager->resolutions.queue(deferred->work_, *deferred);
+        return {};
+    }
+
+    explicit Unresolved(Port& port) : port_(share(port)) {}
+
+private:
+    void run()
+    {
+        if (!port_->is_closing())
+            count_failure(*port_, Arrival(*port_, packet_, true).run());
+        port_->unresolved.give_back();
+        port_->reception.leave();
+    }
+
+    Ref<Port> port_;
+    Packet packet_;
+    work_struct work_{};
+};
+
+} // namespace
+
+void receive(Port& port, Packet packet)
+{
+    if (!packet.is_whole() || !wire::is_well_formed(packet.mad())) {
+        port.counters.add(Drop::malformed);
+        return;
+    }
+    port.counters.add(Traffic::received, packet.mad().attribute());
+    if (port.is_closing() || !port.reception.try_enter())
+        return;
+    Result<> result = Arrival(port, packet, false).run();
+    if (result.status() == -EAGAIN)
+        result = Unresolved::defer(port, packet);
+    count_failure(port, result);
+    port.reception.leave();
+}
+
+} // namespace cmxx::mad
