@@ -245,7 +245,8 @@ def throughput(pairs: int, count: int) -> Measure:
             reports = [json.loads(job.check(TIMEOUT)) for job in jobs]
         require_mads(moved, pairs * count, CONNECTION_MADS, CONNECTION_MADS)
         slowest = max(report["elapsed_ns"] for report in reports)
-        return Figure(pairs * count / slowest * 1e9, {"pairs": reports, "counters": moved})
+        return Figure(pairs * count / slowest * 1e9, {"pairs": reports, "counters": moved},
+                      "parallel emulation varies severalfold from run to run")
     return measure
 
 
