@@ -32,14 +32,14 @@ def _parse_arguments() -> argparse.Namespace:
     return options
 
 
-def _open_shell(guest: Guest) -> int:
+def _open_shell(guest: Guest) -> None:
     say(guest.check("rdma link; ip -brief address"))
     say("Try: rping -s -C 3 & sleep 1; rping -c -a $ADDRESS -C 3 -v\n"
         "Changes to files stay in the guest. `exit` powers it off.")
     columns, rows = shutil.get_terminal_size()
     guest.environment |= {"TERM": os.environ.get("TERM", "vt100")}
-    return guest.run(f"""exec <>/dev/hvc0 >&0 2>&0; stty rows {rows} cols {columns}
-        PS1='guest:\\w# ' exec bash --norc -i""", timeout=None).status
+    guest.run(f"""exec <>/dev/hvc0 >&0 2>&0; stty rows {rows} cols {columns}
+        PS1='guest:\\w# ' exec bash --norc -i""", timeout=None)
 
 
 def main() -> int:
@@ -53,7 +53,8 @@ def main() -> int:
         modules.build_tools()
     with boot(machine) as guest:
         if not script:
-            return _open_shell(guest)
+            _open_shell(guest)
+            return 0
         job = guest.start(f"set +e; {script}", echo=lambda text: print(text, end="", flush=True))
         return job.wait(options.timeout).status
 

@@ -53,11 +53,11 @@ def exchange(server_guest, server, client_guest, client, port=None):
         return attempt()
 
 
-def ping(server_guest, client_guest, address, port, options=""):
+def ping(server_guest, client_guest, address, port, options="", listen_on=None):
     """rping compares what it reads back over RDMA with what it sent."""
-    common = f"-a {address} -p {port} -C 5 -V -v {options}"
-    served, pinged = exchange(server_guest, f"rping -s {common}", client_guest,
-                              f"rping -c {common}", port)
+    common = f"-p {port} -C 5 -V -v {options}"
+    served, pinged = exchange(server_guest, f"rping -s -a {listen_on or address} {common}",
+                              client_guest, f"rping -c -a {address} {common}", port)
     assert served.count("ping data: rdma-ping-") == pinged.count("ping data: rdma-ping-") == 5
 
 

@@ -138,7 +138,7 @@ def test_port_mapper(guest, services, port):
     def await_mapping(mapped_port):
         """SIGUSR1 makes the daemon log its table."""
         dump = guest.start("while pkill -USR1 -x iwpmd; do sleep 0.5; done")
-        log.await_output(f"Local port {mapped_port} ", timeout=30)
+        log.await_output(f"Local address IPV4 {guest.address}:{mapped_port}(", timeout=30)
         dump.stop()
 
     daemon = start_daemon()
@@ -156,6 +156,6 @@ def test_port_mapper(guest, services, port):
     await_mapping(port + 1000)
     log.output = ""
     await_mapping(port + 1000)
-    assert f"Local port {port} " not in log.output
+    assert f":{port}(" not in log.output
 
     ping(guest, guest, guest.address, port)

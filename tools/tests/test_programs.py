@@ -35,11 +35,14 @@ def test_rping_with_its_own_qp(guest, family, port):
     ping(guest, guest, address_of(guest, family), port, "-q")
 
 
-@pytest.mark.parametrize("wildcard", ["0.0.0.0", "::"])
-def test_wildcard_listener_takes_ipv4(guest, wildcard, port):
-    _, pinged = exchange(guest, f"rping -s -a {wildcard} -p {port} -C 1",
-                         guest, f"rping -c -a $ADDRESS -p {port} -C 1 -V -v", port)
-    assert "rdma-ping-0" in pinged
+@pytest.mark.parametrize("wildcard, family", [("0.0.0.0", "ipv4"), ("::", "ipv6")])
+def test_wildcard_listener(guest, wildcard, family, port):
+    ping(guest, guest, address_of(guest, family), port, listen_on=wildcard)
+
+
+@rxe_only
+def test_ipv6_wildcard_listener_takes_ipv4(guest, port):
+    ping(guest, guest, guest.address, port, listen_on="::")
 
 
 @pytest.mark.older_kernel
@@ -112,11 +115,10 @@ def test_datagram_service(guest, family):
 
 @pytest.mark.older_kernel
 def test_nobody_listens(guest, device, port):
-    result = guest.run(f"rping -c -a $ADDRESS -p {port} -C 1")
-    assert result.status != 0
-    invalid_service_id, connection_refused = "error 8", "error -111"
-    expected = invalid_service_id if device == "rxe0" else connection_refused
-    assert f"RDMA_CM_EVENT_REJECTED, {expected}" in result.output
+    client = guest.start(f"exec rping -c -a $ADDRESS -p {port} -C 1")
+    client.await_output("\n")  # rping does not always exit after a failure
+    assert client.output.splitlines()[0] == {"rxe0": "cma event RDMA_CM_EVENT_REJECTED, error 8",
+                                             "siw0": "rdma_connect: Connection refused"}[device]
 
 
 def test_no_route(guest):

@@ -24,9 +24,9 @@ print(f"ran {result.testsRun}, skipped {result.skipped}, passed {result.wasSucce
 def run_case(guest, device, services):
     (guest.share / "runner.py").write_text(RUNNER)
     guest.check(f"""[ -d suite ] && exit
-        mkdir -p suite/tests; cd suite/tests
-        cp {services}/usr/share/doc/rdma-core/tests/{{args_parser,base*,*utils,test_rdmacm}}.py* .
-        gunzip *.gz
+        mkdir suite; cp -r {services}/usr/share/doc/rdma-core/tests suite
+        gunzip suite/tests/*.gz
+        truncate -s0 suite/tests/__init__.py  # it would import every other test
         ip route add 224.0.0.0/4 dev net0""")
     ipv4_gid = 1 if device == "rxe0" else 0
     return lambda name: guest.check(f"PYTHONPATH=suite:suite/tests python3 share/runner.py"

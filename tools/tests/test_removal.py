@@ -12,13 +12,13 @@ pytestmark = pytest.mark.older_kernel
 UNLOAD = "rmmod rdma_ucm rdma_cm ib_cm iw_cm"
 
 
-@pytest.mark.parametrize("order", ["ib_uverbs rdma_cm rdma_ucm {driver}",
-                                   "{driver} rdma_ucm",
-                                   "rdma_cm ib_uverbs {driver} rdma_ucm"],
-                         ids=["verbs-first", "driver-first", "verbs-after-cm"])
+@pytest.mark.parametrize("order", ["{driver} ib_uverbs rdma_ucm",
+                                   "rdma_cm ib_uverbs rdma_ucm {driver}",
+                                   "rdma_ucm {driver}"],
+                         ids=["verbs-first", "cm-first", "left-to-modprobe"])
 def test_device_removal_with_a_live_connection(guests, machine, device, order, port):
-    if machine.stack == "linux" and order.startswith("rdma_cm"):
-        pytest.skip("Linux's modules hang when ib_uverbs was loaded after rdma_cm")
+    if machine.stack == "linux" and order.startswith("rdma_"):
+        pytest.skip("Linux's modules hang unless ib_uverbs is loaded before rdma_cm")
     kind = machine.devices[0]
     [guest] = guests(replace(machine, devices=()))
     guest.check(f"for name in {order.format(driver=DRIVERS[kind])}; do modprobe $name; done")
