@@ -12,6 +12,7 @@ bool Machine::listen()
 {
     if (state_ != State::idle)
         return false;
+    start_afresh();
     state_ = State::listen;
     return true;
 }
@@ -157,8 +158,7 @@ void Machine::abandon(bool quietly, Turn& turn)
     abandoned_ = true;
     // An XRC target's QP outlives the id that connected it.
     const bool outlives_id = passive_ && agreement_.service == wire::Service::extended;
-    if ((quietly && one_of(state_, State::req_received, State::sidr_req_received)) ||
-        (state_ == State::established && outlives_id) ||
+    if ((quietly && awaits_decision()) || (state_ == State::established && outlives_id) ||
         one_of(state_, State::listen, State::sidr_req_sent)) {
         enter_idle(turn);
         forget_at_ = never;
@@ -230,13 +230,18 @@ Attribute Machine::unanswered() const
                                             : Attribute::none;
 }
 
+/// An idle id may be used again, and may still remember a request that it answered.
+void Machine::start_afresh()
+{
+    passive_ = false;
+    remote_id_ = 0;
+    forget_at_ = never;
+}
+
 void Machine::ask(State state, Exchange::Kind kind, Turn& turn)
 {
-    if (state_ == State::idle) {
-        passive_ = false;
-        remote_id_ = 0;
-        forget_at_ = never;
-    }
+    if (state_ == State::idle)
+        start_afresh();
     state_ = state;
     if (kind != Exchange::Kind::reply)
         transaction_ = u64{local_id_} << 32 | number(unanswered());

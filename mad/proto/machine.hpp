@@ -173,6 +173,7 @@ private:
     bool holds_request() const { return one_of(state_, State::req_received, State::mra_req_sent); }
 
     wire::Attribute unanswered() const;
+    void start_afresh();
     void ask(State state, Exchange::Kind kind, Turn& turn);
     void raise(Event event, Turn& turn) const;
     void enter_idle(Turn& turn);

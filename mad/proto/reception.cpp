@@ -144,7 +144,8 @@ Reception Machine::on_reject(const wire::Reject& reject, Turn& turn)
     const bool formed = holds_reply() || state_ == State::dreq_sent ||
                         (state_ == State::established && lap_state_ == LapState::unused);
     // The rejection of a duplicate of our request must not end what the original began.
-    const bool about_old_request = reject.subject == number(Subject::req) && !awaits_reply();
+    const bool about_old_request =
+        reject.subject == number(Subject::req) && !passive_ && !awaits_reply();
     if (about_old_request || !(forming || formed))
         return Reception::unexpected;
 
