@@ -5,11 +5,19 @@
 #include <rdma/rdma_cm.h>
 
 /*
- * The handler of an id from rdma_create_user_id() must not block, and may run inside the call that
- * causes the event. It answers a connect request with -EBUSY when its backlog is full; this says
- * that one such request may now be offered again.
+ * rdma_create_user_id(), for a handler that only queues the event. It is called where the event
+ * arises: in the call that causes it, or in a port's receive callback. It returns zero, except to
+ * refuse a connect request; -EBUSY means that its backlog is full.
  */
+struct rdma_cm_id* cmxx_rdma_create_prompt_id(rdma_cm_event_handler handler, void* context,
+                                              enum rdma_ucm_port_space port_space,
+                                              enum ib_qp_type qp_type);
+
+/* One request that found the backlog full may now be offered again. Does not sleep. */
 void cmxx_rdma_backlog_has_room(struct rdma_cm_id* listener);
 
-/* Announces the device's removal to its user ids, ahead of the other clients of ib_core. */
+/* Leaves by the join's context: an id may have joined one address twice. */
+void cmxx_rdma_leave_multicast(struct rdma_cm_id* id, void* context);
+
+/* Announces the device's removal to its prompt ids, ahead of the other clients of ib_core. */
 void cmxx_rdma_evict_user_ids(struct ib_device* device);

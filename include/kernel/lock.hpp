@@ -48,6 +48,7 @@ class Mutex : Pinned {
 public:
     class [[nodiscard]] Guard {
     public:
+        Guard() = default;
         explicit Guard(Mutex& lock, unsigned depth = 0) : lock_(&lock) { lock.enter(depth); }
         Guard(Guard&& other) noexcept : lock_(std::exchange(other.lock_, nullptr)) {}
         ~Guard() { unlock(); }
@@ -59,7 +60,7 @@ public:
         }
 
     private:
-        Mutex* lock_;
+        Mutex* lock_ = nullptr;
     };
 
     explicit Mutex(LockClass kind) { mutex_init(&lock_, kind.key, kind.name); }

@@ -8,6 +8,8 @@ namespace cmxx {
 
 template <class T, auto Register, auto Unregister> class Registration : Pinned {
 public:
+    Registration() = default;
+    explicit Registration(const T& filled) : entry(filled) {}
     ~Registration() { close(); }
 
     void close()

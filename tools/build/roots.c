@@ -10,7 +10,7 @@
 #include "kernel/glue/configfs.h"
 #include "kernel/glue/iwarp.h"
 #include "kernel/glue/iwarp_core.h"
-#include "kernel/glue/trace.h"
+#include "kernel/glue/rdma_cm_trace.h"
 #if IS_ENABLED(CONFIG_KUNIT)
 #include "kernel/glue/kunit.h"
 #include "kunit/cma/iwarp/glue.h"

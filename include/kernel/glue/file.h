@@ -30,11 +30,13 @@ CMXX_HELPER(const struct file_operations*, operations_of, (struct file * file), 
 CMXX_HELPER(bool, file_is_nonblocking, (struct file * file), return file->f_flags & O_NONBLOCK);
 CMXX_HELPER(size_t, array_index_nospec, (size_t index, size_t size),
             return array_index_nospec(index, size));
+/* The callers pass whole objects, so the run-time check of the size would add nothing. */
 CMXX_HELPER(bool, read_user, (void* to, u64 from, size_t size),
-            return !copy_from_user(to, u64_to_user_ptr(from), size));
+            return !_copy_from_user(to, u64_to_user_ptr(from), size));
 CMXX_HELPER(bool, write_user, (u64 to, const void* from, size_t size),
-            return !copy_to_user(u64_to_user_ptr(to), from, size));
+            return !_copy_to_user(u64_to_user_ptr(to), from, size));
 
+CMXX_TYPE(wait_queue_head_t);
 CMXX_HELPER(void, init_waitqueue_head, (wait_queue_head_t * queue), init_waitqueue_head(queue));
 CMXX_HELPER(void, poll_wait, (struct file * file, wait_queue_head_t* queue, poll_table* table),
             poll_wait(file, queue, table));

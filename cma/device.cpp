@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cma/device.hpp"
+
+#include "cma/module.hpp"
+
+namespace cmxx::cma {
+namespace {
+
+const Backend* backend_for(ib_device& device, u32 port)
+{
+    if (rdma_cap_iw_cm(&device, port))
+        return &iwarp_backend;
+    if (!rdma_cap_ib_cm(&device, port))
+        return nullptr;
+    return rdma_protocol_roce(&device, port) ? &roce_backend : &infiniband_backend;
+}
+
+ib_gid_type preferred_gid_type(ib_device& device, u32 port)
+{
+    const unsigned long supported = roce_gid_type_mask_support(&device, port);
+    if (supported & 1 << IB_GID_TYPE_ROCE_UDP_ENCAP)
+        return IB_GID_TYPE_ROCE_UDP_ENCAP;
+    return supported ? static_cast<ib_gid_type>(std::countr_zero(supported)) : IB_GID_TYPE_IB;
+}
+
+} // namespace
+
+Device::~Device()
+{
+    kfree(ports_);
+}
+
+Result<> Device::open()
+{
+    const u32 first = rdma_start_port(&raw_);
+    const u32 count = rdma_end_port(&raw_) - first + 1;
+    ports_ = static_cast<DevicePort*>(kmalloc(count * sizeof(DevicePort), GFP_KERNEL));
+    TRY(require(ports_, ENOMEM));
+    for (u32 number = first; number < first + count; ++number) {
+        if (const Backend* backend = backend_for(raw_, number)) {
+            auto* port = new (&ports_[port_count_++]) DevicePort{this, backend, number, {}, {}};
+            port->gid_type.store(preferred_gid_type(raw_, number));
+        }
+    }
+    return require(port_count_, EOPNOTSUPP);
+}
+
+Result<> Device::add(ib_device& raw)
+{
+    auto device = TRY(Box<Device>::make(GFP_KERNEL, raw));
+    TRY(device->open());
+    ib_set_client_data(&raw, &manager->client.entry, device.get());
+
+    const auto topology = manager->topology.lock();
+    manager->devices.append(*device);
+    Listening::extend_all_to(*topology, *device.leak());
+    trace_cm_add_one(&raw);
+    return {};
+}
+
+void Device::remove(Device& device)
+{
+    const auto owned = Box<Device>::adopt(&device);
+    trace_cm_remove_one(&device.raw_);
+    {
+        const auto topology = manager->topology.lock();
+        manager->devices.remove(device);
+    }
+    device.evict(true);
+    device.evict(false);
+    device.users_.close();
+    synchronize_rcu();
+}
+
+Device* Device::of(ib_device& raw)
+{
+    return static_cast<Device*>(ib_get_client_data(&raw, &manager->client.entry));
+}
+
+DevicePort* Device::port(u32 number) const
+{
+    for (DevicePort& each : ports())
+        if (each.number == number)
+            return &each;
+    return nullptr;
+}
+
+Result<> Device::enter(rdma_id_private& id, DevicePort& port, GidEntry source_gid)
+{
+    const auto tenants = tenants_.lock();
+    Tenants& kind = (*tenants)[id.is_user()];
+    TRY(require(!kind.evicted, ENODEV));
+    // Under the lock, since removal can reach the id from here on.
+    id.device_port = &port;
+    id.id.port_num = port.number;
+    id.link().transport = rdma_node_get_transport(raw_.node_type);
+    id.link().sgid_attr = source_gid.leak();
+    __atomic_store_n(&id.id.device, &raw_, __ATOMIC_RELEASE);
+    kind.ids.push_back(id);
+    users_.enter();
+    return {};
+}
+
+void Device::leave(rdma_id_private& id)
+{
+    {
+        const auto tenants = tenants_.lock();
+        id.device_hook.unlink();
+        id.id.device = nullptr;
+        id.device_port = nullptr;
+    }
+    GidEntry::adopt(std::exchange(id.link().sgid_attr, nullptr));
+    users_.leave();
+}
+
+void Device::evict(bool users)
+{
+    for (;;) {
+        Ref<rdma_id_private> id;
+        {
+            const auto tenants = tenants_.lock();
+            Tenants& kind = (*tenants)[users];
+            kind.evicted = true;
+            id = Ref<rdma_id_private>::share(kind.ids.pop_front());
+        }
+        if (!id)
+            return;
+        id->on_device_removal();
+        cond_resched();
+    }
+}
+
+void Device::on_failover(const net_device& bond)
+{
+    const auto tenants = tenants_.lock();
+    for (Tenants& kind : *tenants) {
+        for (rdma_id_private& id : kind.ids) {
+            const rdma_dev_addr& link = id.link();
+            if (link.bound_dev_if == bond.ifindex && link.net == dev_net(&bond) &&
+                __builtin_memcmp(link.src_dev_addr, bond.dev_addr, bond.addr_len) != 0)
+                id.raise_later(Notice::address_changed);
+        }
+    }
+}
+
+} // namespace cmxx::cma

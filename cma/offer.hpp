@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include "cma/id.hpp"
+
+namespace cmxx::cma {
+
+/// A request on its way to a listener's consumer. It holds the listener's handler mutex and the new
+/// id's, and destroys that id unless the consumer takes it.
+class Offer : Pinned {
+public:
+    explicit Offer(rdma_id_private& listener)
+        : listener_(listener), listener_handler_(listener.handler_mutex.lock())
+    {
+    }
+
+    ~Offer()
+    {
+        if (!child_ || taken_)
+            return;
+        listener_handler_.unlock();
+        // The transport destroys its own id when its handler fails.
+        child_->transport = nullptr;
+        child_->destroy(*child_handler_);
+    }
+
+    Result<rdma_id_private*> make_child(ib_qp_type qp_type)
+    {
+        TRY(require(listener_.state.is(State::listen), ECONNABORTED));
+        child_ = share(*TRY(listener_.spawn(listener_.role, qp_type)));
+        child_handler_.emplace(child_->handler_mutex.lock_nested());
+        child_->state.force(State::connect);
+        return child_.get();
+    }
+
+    /// For a child that has its device and its transport. Returns the handler's result.
+    int make(rdma_cm_event& event)
+    {
+        child_->publish();
+        const int verdict = child_->call_handler(event);
+        taken_ = verdict == 0;
+        return verdict;
+    }
+
+private:
+    rdma_id_private& listener_;
+    Mutex::Guard listener_handler_;
+    Ref<rdma_id_private> child_;
+    std::optional<Mutex::Guard> child_handler_;
+    bool taken_ = false;
+};
+
+} // namespace cmxx::cma

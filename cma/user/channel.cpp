@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cma/user/channel.hpp"
+
+#include "cma/user/module.hpp"
+#include "kernel/user_memory.hpp"
+
+namespace cmxx::user {
+
+Channel::Channel()
+{
+    init_waitqueue_head(&readers_);
+}
+
+void Channel::close()
+{
+    while (const auto context = Ref<Context>::share(queue_.lock()->contexts.pop_front())) {
+        context->destroy();
+        cond_resched();
+    }
+}
+
+void Channel::append(Queue& queue, Event& event)
+{
+    queue.events.push_back(event);
+    event.owner.events_.push_back(event);
+    ++length_;
+}
+
+/// The caller holds both locks.
+void Channel::take_off(Event& event)
+{
+    event.in_channel.unlink();
+    event.in_context.unlink();
+    --length_;
+}
+
+void Channel::adopt(Context& context)
+{
+    Events none;
+    adopt(context, none);
+}
+
+void Channel::adopt(Context& context, Events& unread)
+{
+    const bool brings_events = !unread.empty();
+    {
+        // Commands find the context through the table, and must find it whole.
+        const auto slot = manager->contexts.lock(context.handle_);
+        context.channel_ = share(*this);
+        const auto queue = queue_.lock();
+        queue->contexts.push_back(context);
+        while (Event* event = unread.pop_front())
+            append(*queue, *event);
+    }
+    if (brings_events)
+        wake_up_readers(&readers_);
+}
+
+u32 Channel::remove(Context& context, Events& unread)
+{
+    const auto reading = reading_.lock();
+    const auto queue = queue_.lock();
+    context.in_channel_.unlink();
+    for (Event& event : context.events_) {
+        take_off(event);
+        unread.push_back(event);
+    }
+    return context.events_reported_;
+}
+
+void Channel::drop_events_of(Group& group)
+{
+    const auto reading = reading_.lock();
+    const auto queue = queue_.lock();
+    for (Event& event : group.context.events_) {
+        if (event.group == &group) {
+            take_off(event);
+            deallocate(&event);
+        }
+    }
+}
+
+void Channel::set_backlog(Context& listener, u32 backlog)
+{
+    const auto queue = queue_.lock();
+    listener.backlog_ = backlog;
+}
+
+bool Channel::has_room_for_request(Context& listener)
+{
+    const auto queue = queue_.lock();
+    const bool has_room = listener.unread_requests_ < listener.backlog_;
+    listener.refused_requests_ += !has_room;
+    return has_room;
+}
+
+void Channel::post(Box<Event> event)
+{
+    {
+        const auto queue = queue_.lock();
+        event->owner.unread_requests_ += bool{event->request};
+        append(*queue, *event.leak());
+    }
+    wake_up_readers(&readers_);
+}
+
+void Channel::note_read(Event& event)
+{
+    Context& owner = event.owner;
+    const auto queue = queue_.lock();
+    take_off(event);
+    ++owner.events_reported_;
+    if (event.group)
+        ++event.group->events_reported;
+    if (!event.request)
+        return;
+    --owner.unread_requests_;
+    if (owner.refused_requests_ && owner.backlog_) {
+        --owner.refused_requests_;
+        cmxx_rdma_backlog_has_room(owner.id_);
+    }
+}
+
+/// Returns whether there was an event.
+Result<bool> Channel::read_first(u64 response, size_t size)
+{
+    const auto reading = reading_.lock();
+    Event* first = queue_.lock()->events.front();
+    if (!first)
+        return false;
+    rdma_ucm_event_resp copy{};
+    first->write(copy);
+    TRY(write_to_user(response, copy, size));
+
+    note_read(*first);
+    const auto event = Box<Event>::adopt(first);
+    if (event->request)
+        adopt(*event->request);
+    return true;
+}
+
+Result<> Channel::read(u64 response, size_t size, bool may_wait)
+{
+    while (!TRY(read_first(response, size))) {
+        TRY(require(may_wait, EAGAIN));
+        TRY(check(wait_until_nonzero(&readers_, &length_)));
+    }
+    return {};
+}
+
+bool Channel::poll(file& opened, poll_table_struct* table)
+{
+    poll_wait(&opened, &readers_, table);
+    return !queue_.lock()->events.empty();
+}
+
+} // namespace cmxx::user

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0
+/// Copying to and from a program. The size never exceeds the object's, by construction.
+#pragma once
+
+#include "kernel/linux.hpp"
+
+namespace cmxx {
+
+/// Fills the first `size` bytes of `object`, or all of it.
+template <class T> Result<> read_from_user(T& object, u64 address, size_t size = sizeof(T))
+{
+    static_assert(std::is_trivially_copyable_v<T>);
+    return require(read_user(&object, address, min(size, sizeof(T))), EFAULT);
+}
+
+/// The caller has zeroed `object` before filling it, so that its padding gives nothing away.
+template <class T> Result<> write_to_user(u64 address, const T& object, size_t size = sizeof(T))
+{
+    static_assert(std::is_trivially_copyable_v<T>);
+    return require(write_user(address, &object, min(size, sizeof(T))), EFAULT);
+}
+
+} // namespace cmxx
