@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Hands each test a guest. Tests share a boot until one fails or is marked disruptive."""
+"""Hands each test a guest. A file's tests share a boot until one fails or is disruptive."""
 
 import itertools
 from contextlib import ExitStack
@@ -82,7 +82,7 @@ class Pool:
         self.running.close()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def pool():
     pool = Pool()
     yield pool

@@ -9,6 +9,7 @@ pytestmark = pytest.mark.usefixtures("debian_kernel")
 rxe_only = pytest.mark.devices("rxe")
 
 NVMET, NQN = "/sys/kernel/config/nvmet", "nqn.2014-08.org.example:cmxx"
+NVME_HOST = f"--hostnqn {NQN}-host --hostid 00000000-0000-4000-8000-000000000001"
 LIO, IQN = "/sys/kernel/config/target", "iqn.2014-08.org.example:cmxx"
 LIO_DISK = f"{LIO}/core/fileio_0/disk"
 
@@ -52,7 +53,7 @@ def nvme_target(guest, services, port):
         configure(guest, f"{NVMET}/ports/{port}", addr_trtype="rdma", addr_adrfam=family,
                   addr_traddr=address, addr_trsvcid=port)
         guest.check(f"ln -s {subsystem} {NVMET}/ports/{port}/subsystems/")
-        target = f"--transport rdma --traddr {address} --trsvcid {port}"
+        target = f"--transport rdma --traddr {address} --trsvcid {port} {NVME_HOST}"
         assert NQN in guest.check(f"nvme discover {target}")
         guest.check(f"nvme connect {target} --nqn {NQN} --queue-size 16")
         return guest.eventually("ls /dev/nvme*n1 2>/dev/null").strip()
