@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /// The C interface: each call turns its parameters into a draft and an input for the machine.
 #include "mad/module.hpp"
+#include "mad/trace.hpp"
 
 using namespace cmxx;
 using namespace cmxx::mad;
@@ -17,11 +18,19 @@ template <wire::Message T> Result<Draft> draft_with(const void* data, size_t siz
     return draft;
 }
 
+template <wire::Message T> Result<> act(ib_cm_id& id, Draft draft, const auto& input)
+{
+    const Result<> done = Connection::of(&id).act(std::move(draft), input);
+    if (!done)
+        trace::refused(id, T::attribute);
+    return done;
+}
+
 /// For a message that the machine can write alone when it carries no private data.
 template <wire::Message T> int send(ib_cm_id* id, const void* data, u8 size, const auto& input)
 {
     Result<Draft> draft = data && size ? draft_with<T>(data, size) : Draft();
-    return (draft ? Connection::of(id).act(draft.take(), input) : draft.error()).status();
+    return (draft ? act<T>(*id, draft.take(), input) : draft.error()).status();
 }
 
 template <wire::Message T> Result<> add_info(Draft& draft, const void* info, u8 size)
@@ -123,7 +132,7 @@ Result<> send_reply(ib_cm_id& id, const ib_cm_rep_param& from)
 {
     Draft draft = TRY(draft_with<wire::ConnectReply>(from.private_data, from.private_data_len));
     wire::Mad& mad = *draft;
-    return Connection::of(&id).act(std::move(draft), [&](Machine& machine, Turn& turn) {
+    return act<wire::ConnectReply>(id, std::move(draft), [&](Machine& machine, Turn& turn) {
         const bool xrc = machine.agreement().service == wire::Service::extended;
         compose(from, xrc, id.device->attrs.local_ca_ack_delay, mad);
         return machine.accept(mad.as<wire::ConnectReply>(), turn);
@@ -137,7 +146,7 @@ Result<> send_reject(ib_cm_id& id, wire::Reason reason, Bytes info, Bytes data)
         draft = TRY(draft_with<wire::Reject>(data.data(), data.size()));
         TRY(add_info<wire::Reject>(draft, info.data(), static_cast<u8>(info.size())));
     }
-    return Connection::of(&id).act(std::move(draft), [&](Machine& machine, Turn& turn) {
+    return act<wire::Reject>(id, std::move(draft), [&](Machine& machine, Turn& turn) {
         return machine.reject(reason, turn);
     });
 }
@@ -167,7 +176,7 @@ Result<> answer_look_up(ib_cm_id& id, const ib_cm_sidr_rep_param& from)
     reply.vendor_low = from.ece.vendor_id;
     reply.qpn = from.qp_num;
     reply.qkey = from.qkey;
-    return Connection::of(&id).act(std::move(draft), [&](Machine& machine, Turn& turn) {
+    return act<wire::ServiceReply>(id, std::move(draft), [&](Machine& machine, Turn& turn) {
         return machine.answer_look_up(static_cast<wire::ServiceStatus>(from.status), turn);
     });
 }
@@ -261,14 +270,20 @@ int ib_send_cm_sidr_rep(ib_cm_id* id, ib_cm_sidr_rep_param* parameters)
 
 int ib_cm_notify(ib_cm_id* id, ib_event_type event)
 {
-    if (event == IB_EVENT_COMM_EST)
-        return Connection::of(id).assume_established().status();
-    return event == IB_EVENT_PATH_MIG ? Connection::of(id).migrate().status() : -EINVAL;
+    if (event != IB_EVENT_COMM_EST)
+        return event == IB_EVENT_PATH_MIG ? Connection::of(id).migrate().status() : -EINVAL;
+    const int status = Connection::of(id).assume_established().status();
+    if (status == -EINVAL)
+        trace_icm_establish_err(id);
+    return status;
 }
 
 int ib_cm_init_qp_attr(ib_cm_id* id, ib_qp_attr* attributes, int* mask)
 {
-    return Connection::of(id).describe_qp(*attributes, *mask).status();
+    const Result<> described = Connection::of(id).describe_qp(*attributes, *mask);
+    if (!described)
+        trace::no_qp_attributes(*id, attributes->qp_state);
+    return described.status();
 }
 
 void cmxx_ib_cm_set_prompt(ib_cm_id* id)

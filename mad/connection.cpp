@@ -2,6 +2,7 @@
 #include "mad/connection.hpp"
 
 #include "mad/module.hpp"
+#include "mad/trace.hpp"
 
 namespace cmxx::mad {
 
@@ -132,6 +133,7 @@ void Connection::transmit(wire::Attribute attribute, bool again)
     // A look-up may be refused without a draft, and its answer must still name the service.
     if (attribute == wire::Attribute::sidr_rep)
         mad.as<wire::ServiceReply>().service_id = network_order(id.service_id);
+    trace::sent(id, mad);
     route_.port().post(envelope.take(), again);
 }
 
@@ -197,7 +199,12 @@ Result<> Connection::step_and_tell(Stimulus input, Packet* packet, bool in_recei
 
 void Connection::on_timer()
 {
-    const auto poll = [](Machine& machine, Turn& turn) { return machine.poll(turn), true; };
+    const auto poll = [this](Machine& machine, Turn& turn) {
+        machine.poll(turn);
+        if (!one_of(turn.event, Event::none, Event::timewait_exit))
+            trace_icm_mad_send_err(&id, IB_WC_RESP_TIMEOUT_ERR);
+        return true;
+    };
     if (step_and_tell(Stimulus(poll), nullptr, false))
         return;
     // Memory was short.
@@ -344,7 +351,10 @@ Result<> Connection::begin(const RequestKey& key, Route route, Box<Route> altern
 
     const auto start = [&](Machine& machine, Turn& turn) {
         machine.begin(mad, turn);
-        return connection.enter_request_tables();
+        if (connection.enter_request_tables())
+            return true;
+        trace_icm_insert_failed_err(machine.local_id(), machine.remote_id());
+        return false;
     };
     const Result<> begun = connection.step_and_tell(Stimulus(start), &request, true);
     if (!begun)
@@ -396,6 +406,10 @@ Connection::Receipt Connection::receive(Packet& packet)
                 return false;
         }
         receipt.reception = machine.receive(mad, turn);
+        if (turn.again)
+            trace::answered_duplicate(id, mad.attribute());
+        else if (receipt.reception != Reception::taken)
+            trace::ignored(id, mad.attribute());
         return true;
     };
     receipt.result = step_and_tell(Stimulus(take), &packet, true);

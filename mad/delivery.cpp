@@ -103,6 +103,7 @@ int Connection::offer_request(Notice& notice)
     }
     const Listener::Visit listener({id.device, id.service_id});
     if (!listener) {
+        trace_icm_no_listener_err(&id);
         ignore(act({}, [](Machine& machine, Turn& turn) {
             return machine.reject(wire::Reason::invalid_service_id, turn) ||
                    machine.answer_look_up(wire::ServiceStatus::unsupported, turn);

@@ -54,6 +54,11 @@ public:
     }
 
 private:
+    template <auto Tracepoint> void trace() const
+    {
+        Tracepoint(ids_of(mad_).local, wire::addressee(mad_));
+    }
+
     Result<> find_sender()
     {
         if (sender_.type != RDMA_AH_ATTR_TYPE_UNDEFINED)
@@ -77,6 +82,7 @@ private:
     {
         return answer(
             [&](wire::Mad& out) {
+                trace<trace_icm_issue_rej>();
                 wire::reject_stranger(mad_, reason, out);
                 auto& rejection = out.as<wire::Reject>();
                 if (copy_into(rejection.info, info))
@@ -88,6 +94,7 @@ private:
     Result<> reject_stale(Connection& stale)
     {
         TRY(reject(Reason::stale_connection));
+        trace<trace_icm_staleconn_err>();
         retire_stale(stale);
         return {};
     }
@@ -125,12 +132,16 @@ private:
             return passed;
         if (attribute_ == Attribute::dreq) {
             TRY(answer([&](wire::Mad& out) { wire::confirm_stranger(mad_, out); }, true));
+            trace<trace_icm_no_priv_err>();
+            trace<trace_icm_issue_drep>();
             port_.counters.add(Traffic::duplicate, attribute_);
             return {};
         }
         // Or its sender would hold a QP for us until its retries ran out.
-        if (attribute_ == Attribute::rep)
+        if (attribute_ == Attribute::rep) {
             TRY(reject(Reason::invalid_communication_id));
+            trace<trace_icm_remote_no_priv_err>();
+        }
         port_.counters.add(Drop::unexpected);
         return {};
     }

@@ -5,6 +5,7 @@
 #include "kernel/glue/net.h"
 #include "kernel/glue/rdma.h"
 #include "kernel/glue/ib_cm.h"
+#include "kernel/glue/ib_cm_trace.h"
 #include "kernel/glue/rdma_cm.h"
 #include "kernel/glue/file.h"
 #include "kernel/glue/configfs.h"
