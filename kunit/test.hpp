@@ -32,8 +32,7 @@ bool expect_equal(const Site& site, Bytes actual, Bytes expected);
 bool expect_equal(const Site& site, const char* actual, const char* expected);
 
 /// Integers, enumerators, pointers and wire fields. A Result counts as zero or its negative errno.
-template <class T>
-u64 as_number(const T& value)
+template <class T> u64 as_number(const T& value)
 {
     if constexpr (std::is_base_of_v<Result<>, T>)
         return value.status();
@@ -78,8 +77,7 @@ bool eventually(auto&& condition, unsigned milliseconds = 5000)
 }
 
 /// Runs a function in a kernel thread, which the destructor waits for.
-template <class Function>
-class Thread : Pinned {
+template <class Function> class Thread : Pinned {
 public:
     explicit Thread(Function function) : function_(function), task_(kthread_start(run, this))
     {
@@ -134,11 +132,9 @@ private:
 // No constructors run, so a suite is built at compile time: each TEST adds an overload of
 // test_case(), and SUITE collects them by number.
 
-template <size_t>
-struct Index {};
+template <size_t> struct Index {};
 
-template <auto Test>
-constexpr kunit_case make_case(const char* name)
+template <auto Test> constexpr kunit_case make_case(const char* name)
 {
     kunit_case made{};
     made.name = name;
@@ -149,8 +145,7 @@ constexpr kunit_case make_case(const char* name)
     return made;
 }
 
-template <size_t... Number>
-constexpr auto collect(auto case_at, std::index_sequence<Number...>)
+template <size_t... Number> constexpr auto collect(auto case_at, std::index_sequence<Number...>)
 {
     return std::array<kunit_case, sizeof...(Number) + 1>{case_at(Index<Number>())...};
 }
@@ -175,6 +170,7 @@ struct Here {};
     }                                                                                              \
     static void name()
 
+// NOLINTBEGIN(bugprone-macro-parentheses): an array is initialised from a bare literal.
 #define SUITE(title)                                                                               \
     [[maybe_unused]] static void the_file_must_end_with_SUITE() {}                                 \
     [[maybe_unused]] static constexpr bool suite_is_declared(cmxx::test::Here*)                    \
@@ -186,6 +182,7 @@ struct Here {};
     static constinit kunit_suite suite{.name = title, .test_cases = suite_cases.data()};           \
     [[gnu::used, gnu::section(".kunit_test_suites")]] static constinit kunit_suite* suite_entry =  \
         &suite
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define EXPECT(...)                                                                                \
     cmxx::test::expect({__FILE__, __LINE__, #__VA_ARGS__}, static_cast<bool>(__VA_ARGS__))
