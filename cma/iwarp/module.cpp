@@ -8,6 +8,7 @@ constinit Global<Module> the_module;
 Result<> Module::start()
 {
     TRY(ids.open("iw_cm_id"));
+    // Unbound: with a queue for each CPU, a connection over siw takes more context switches.
     TRY(queue.open("iw_cm", IWARP_QUEUE_FLAGS, 0));
     TRY(default_backlog.open("net/iw_cm", "default_backlog"));
     inbox.open(port_mapper);

@@ -34,7 +34,7 @@ Result<> Peers::remember(const Translation& translation)
 Result<Endpoint> Peers::take(const Endpoint& mapped_local, const Endpoint& mapped_remote)
 {
     auto entries = entries_.lock();
-    entries->trim(most_peers);
+    entries->trim(entries->count);
     Peer* peer = entries->find({mapped_local, mapped_remote});
     TRY(require(peer, ENOENT));
     const Endpoint real = peer->real;

@@ -13,7 +13,7 @@
 CMXX_TYPE(enum iw_flags);
 CMXX_INLINE(ib_device_try_get);
 CMXX_SYMBOL(ib_device_put);
-CMXX_VALUE(IWARP_QUEUE_FLAGS, (int)WQ_MEM_RECLAIM);
+CMXX_VALUE(IWARP_QUEUE_FLAGS, (int)(WQ_UNBOUND | WQ_MEM_RECLAIM));
 CMXX_SYMBOL(wait_for_completion_killable_timeout);
 CMXX_HELPER(void, wait_for_tasks_to_yield, (void), synchronize_rcu_tasks());
 

@@ -91,7 +91,7 @@ int FakeDriver::begin(iw_cm_id* id, Atomic<int>& counter)
 {
     counter.add(1);
     hold(id);
-    if (raises) {
+    if (raises != iw_cm_event_type{}) {
         raise(id, raises);
         let_work_run();
     }
