@@ -10,7 +10,9 @@ from rig.host import output_of, step
 
 
 def exports(module):
-    return sorted(output_of(["modprobe", "--show-exports", module]).splitlines())
+    """Leaves out the cmxx_ symbols, which the four modules offer only each other."""
+    listing = output_of(["modprobe", "--show-exports", module]).splitlines()
+    return sorted(line for line in listing if "\tcmxx_" not in line)
 
 
 @pytest.fixture(scope="module", params=kernels.FLAVOURS)
