@@ -255,6 +255,20 @@ void cmxx_rdma_backlog_has_room(rdma_cm_id* listener)
     cmxx_lobby_admit(Id::of(listener).listening->lobby);
 }
 
+void cmxx_rdma_cork(rdma_cm_id* id)
+{
+    if (id->device)
+        cmxx_ib_cm_cork(id->device, id->port_num);
+}
+
+void cmxx_rdma_flush()
+{
+    const RcuSection rcu;
+    for (Device& device : manager->devices)
+        for (const DevicePort& port : device.ports())
+            cmxx_ib_cm_flush(&device.raw(), port.number);
+}
+
 void cmxx_rdma_evict_user_ids(ib_device* device)
 {
     if (Device* ours = Device::of(*device))

@@ -51,6 +51,8 @@ EXPORT_SYMBOL(rdma_set_service_type);
 EXPORT_SYMBOL(rdma_unlock_handler);
 
 EXPORT_SYMBOL_GPL(cmxx_rdma_backlog_has_room);
+EXPORT_SYMBOL_GPL(cmxx_rdma_cork);
 EXPORT_SYMBOL_GPL(cmxx_rdma_create_prompt_id);
 EXPORT_SYMBOL_GPL(cmxx_rdma_evict_user_ids);
+EXPORT_SYMBOL_GPL(cmxx_rdma_flush);
 EXPORT_SYMBOL_GPL(cmxx_rdma_leave_multicast);

@@ -301,6 +301,18 @@ bool cmxx_ib_cm_may_block(ib_cm_id* id)
     return Connection::of(id).handler_may_block();
 }
 
+void cmxx_ib_cm_cork(ib_device* device, u32 port_number)
+{
+    if (Port* port = Port::find(*device, port_number))
+        port->outbox.cork();
+}
+
+void cmxx_ib_cm_flush(ib_device* device, u32 port_number)
+{
+    if (Port* port = Port::find(*device, port_number))
+        port->outbox.flush();
+}
+
 cmxx_lobby* cmxx_lobby_open()
 {
     return allocate<cmxx_lobby>(GFP_KERNEL_ACCOUNT);

@@ -134,7 +134,7 @@ void Connection::transmit(wire::Attribute attribute, bool again)
     if (attribute == wire::Attribute::sidr_rep)
         mad.as<wire::ServiceReply>().service_id = network_order(id.service_id);
     trace::sent(id, mad);
-    route_.port().post(envelope.take(), again);
+    route_.port().outbox.send(envelope.take(), again);
 }
 
 /// Brings the public fields, the timer and the tables into line with the machine.

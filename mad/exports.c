@@ -26,6 +26,8 @@ EXPORT_SYMBOL(ib_send_cm_sidr_rep);
 EXPORT_SYMBOL(ib_send_cm_sidr_req);
 EXPORT_SYMBOL(ibcm_reject_msg);
 
+EXPORT_SYMBOL_GPL(cmxx_ib_cm_cork);
+EXPORT_SYMBOL_GPL(cmxx_ib_cm_flush);
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_listen_prompt);
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_may_block);
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_set_prompt);

@@ -52,6 +52,7 @@ Result<> Port::open()
 void Port::close()
 {
     closing_.store(true);
+    outbox.close();
     reception.close();
     Connection::halt_all(device_);
 
@@ -72,16 +73,6 @@ void Port::advertise(bool supported)
     const int status = ib_modify_port(&device_, number_, 0, &change);
     if (status && supported)
         log_warning(ib_device_name(&device_), "the port cannot advertise its CM", status);
-}
-
-void Port::post(Envelope envelope, bool again)
-{
-    const wire::Attribute attribute = envelope.mad().attribute();
-    if (!envelope.post())
-        return;
-    counters.add(Traffic::sent, attribute);
-    if (again)
-        counters.add(Traffic::resent, attribute);
 }
 
 Result<> Device::open(ib_device& device)

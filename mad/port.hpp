@@ -4,8 +4,7 @@
 
 #include "base/list.hpp"
 #include "kernel/registration.hpp"
-#include "mad/counters.hpp"
-#include "mad/peer.hpp"
+#include "mad/outbox.hpp"
 
 namespace cmxx::mad {
 
@@ -47,12 +46,10 @@ public:
     /// Null once the port is closed. Good until the caller's RCU section ends.
     ib_mad_agent* agent() const { return agent_.load(); }
 
-    /// Counts the message too.
-    void post(Envelope envelope, bool again);
-
     /// Held while a received packet is being dealt with.
     Gate reception;
     Counters counters;
+    Outbox outbox{counters};
     PeerCache peers;
     /// Requests that no consumer has taken yet.
     Allowance<65536> unclaimed;

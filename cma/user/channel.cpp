@@ -104,6 +104,22 @@ void Channel::post(Box<Event> event)
     wake_up_readers(&readers_);
 }
 
+void Channel::prepare_to_send(rdma_cm_id& id)
+{
+    if (__atomic_load_n(&length_, __ATOMIC_RELAXED) == 0) {
+        flush();
+        return;
+    }
+    corked_.store(true);
+    cmxx_rdma_cork(&id);
+}
+
+void Channel::flush()
+{
+    if (corked_.load() && corked_.exchange(false))
+        cmxx_rdma_flush();
+}
+
 void Channel::note_read(Event& event)
 {
     Context& owner = event.owner;
@@ -142,6 +158,7 @@ Result<bool> Channel::read_first(u64 response, size_t size)
 Result<> Channel::read(u64 response, size_t size, bool may_wait)
 {
     while (!TRY(read_first(response, size))) {
+        flush();
         TRY(require(may_wait, EAGAIN));
         TRY(check(wait_until_nonzero(&readers_, &length_)));
     }
@@ -151,7 +168,10 @@ Result<> Channel::read(u64 response, size_t size, bool may_wait)
 bool Channel::poll(file& opened, poll_table_struct* table)
 {
     poll_wait(&opened, &readers_, table);
-    return !queue_.lock()->events.empty();
+    const bool readable = !queue_.lock()->events.empty();
+    if (!readable)
+        flush();
+    return readable;
 }
 
 } // namespace cmxx::user

@@ -27,6 +27,10 @@ public:
     bool has_room_for_request(Context& listener);
     void post(Box<Event> event);
 
+    /// Before a command that sends. A program with unread events is about to send more, so the
+    /// packets wait until it has run out of them.
+    void prepare_to_send(rdma_cm_id& id);
+
     /// Copies the next event to the program. It stays queued if that fails.
     Result<> read(u64 response, size_t size, bool may_wait);
     bool poll(file& opened, poll_table_struct* table);
@@ -41,6 +45,7 @@ private:
     void take_off(Event& event);
     Result<bool> read_first(u64 response, size_t size);
     void note_read(Event& event);
+    void flush();
 
     /// Keeps the first event in place while it is copied, which can take as long as the program
     /// likes. Posting an event does not need it.
@@ -48,6 +53,7 @@ private:
     Guarded<Queue> queue_{lock_class<"rdma_ucm.channel">};
     /// The queue's length, which sleepers read without the lock.
     unsigned length_ = 0;
+    Atomic<bool> corked_;
     wait_queue_head readers_;
 };
 

@@ -146,6 +146,7 @@ Result<> connect(const Call& call)
     TRY(require(command.conn_param.valid, EINVAL));
     const auto context = TRY(Context::lock_attached(call.channel, command.id));
     rdma_conn_param parameters = parameters_of(command.conn_param, *context.id());
+    call.channel.prepare_to_send(*context.id());
     return check(rdma_connect_ece(context.id(), &parameters, &command.ece));
 }
 
@@ -156,6 +157,8 @@ Result<> accept(const Call& call)
     const auto context = TRY(Context::lock_attached(call.channel, command.id));
     rdma_conn_param parameters = parameters_of(command.conn_param, *context.id());
     const bool is_passive = command.conn_param.valid;
+
+    call.channel.prepare_to_send(*context.id());
 
     // The first event after the accept must already carry the uid.
     const HandlerLock handler(context.id());
@@ -181,6 +184,7 @@ Result<> disconnect(const Call& call)
     rdma_ucm_disconnect command;
     TRY(call.read(command));
     const auto context = TRY(Context::lock_attached(call.channel, command.id));
+    call.channel.prepare_to_send(*context.id());
     return check(rdma_disconnect(context.id()));
 }
 

@@ -24,6 +24,13 @@ enum cmxx_request_verdict {
     CMXX_REQUEST_PARKED,
 };
 
+/*
+ * Says that more messages will follow at once, so that the port sends them together: at the flush,
+ * or after half a millisecond. Neither call sleeps.
+ */
+void cmxx_ib_cm_cork(struct ib_device* device, u32 port);
+void cmxx_ib_cm_flush(struct ib_device* device, u32 port);
+
 /* A lobby holds the requests that found a backlog full, so that their senders need not retry. */
 struct cmxx_lobby;
 struct cmxx_lobby* cmxx_lobby_open(void);

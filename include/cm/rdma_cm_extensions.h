@@ -16,6 +16,11 @@ struct rdma_cm_id* cmxx_rdma_create_prompt_id(rdma_cm_event_handler handler, voi
 /* One request that found the backlog full may now be offered again. Does not sleep. */
 void cmxx_rdma_backlog_has_room(struct rdma_cm_id* listener);
 
+/* Holds back what the id's port sends, briefly, because more will follow. */
+void cmxx_rdma_cork(struct rdma_cm_id* id);
+/* Sends what any port is holding back. */
+void cmxx_rdma_flush(void);
+
 /* Leaves by the join's context: an id may have joined one address twice. */
 void cmxx_rdma_leave_multicast(struct rdma_cm_id* id, void* context);
 

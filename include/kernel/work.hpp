@@ -83,4 +83,24 @@ private:
     timer_list timer_;
 };
 
+/// For waits shorter than a tick. It holds no reference: its owner cancels it and waits.
+class PreciseTimer : Pinned {
+public:
+    template <auto Member, auto Run, class Owner> static void bind(Owner& owner)
+    {
+        hrtimer_setup_soft(&(owner.*Member).timer_, [](hrtimer* timer) {
+            (owner_of(Member, owner_of(&PreciseTimer::timer_, *timer)).*Run)();
+            return HRTIMER_NORESTART;
+        });
+    }
+
+    void arm(u64 microseconds) { hrtimer_start_soft(&timer_, microseconds * 1000); }
+    /// Its function may still be running.
+    void cancel() { hrtimer_try_to_cancel(&timer_); }
+    void cancel_and_wait() { hrtimer_cancel(&timer_); }
+
+private:
+    hrtimer timer_;
+};
+
 } // namespace cmxx

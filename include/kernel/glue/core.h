@@ -3,6 +3,7 @@
 #pragma once
 
 #include <linux/completion.h>
+#include <linux/hrtimer.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
 #include <linux/random.h>
@@ -108,6 +109,15 @@ CMXX_HELPER(u64, get_jiffies_64, (void), return get_jiffies_64());
 CMXX_HELPER(int, timer_delete, (struct timer_list * timer), return del_timer(timer));
 CMXX_HELPER(void, timer_setup, (struct timer_list * timer, void (*run)(struct timer_list*)),
             timer_setup(timer, run, 0));
+
+CMXX_TYPE(struct hrtimer);
+CMXX_SYMBOL(hrtimer_cancel);
+CMXX_SYMBOL(hrtimer_try_to_cancel);
+CMXX_HELPER(void, hrtimer_setup_soft, (struct hrtimer * timer, typeof(timer->function) run),
+            hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
+            timer->function = run);
+CMXX_HELPER(void, hrtimer_start_soft, (struct hrtimer * timer, u64 nanoseconds),
+            hrtimer_start(timer, ns_to_ktime(nanoseconds), HRTIMER_MODE_REL_SOFT));
 
 CMXX_TYPE(struct attribute);
 CMXX_TYPE(struct attribute_group);

@@ -46,6 +46,8 @@ CMXX_TYPE(enum cmxx_request_verdict);
 CMXX_SYMBOL(cmxx_ib_cm_set_prompt);
 CMXX_SYMBOL(cmxx_ib_cm_may_block);
 CMXX_SYMBOL(cmxx_ib_cm_listen_prompt);
+CMXX_SYMBOL(cmxx_ib_cm_cork);
+CMXX_SYMBOL(cmxx_ib_cm_flush);
 CMXX_SYMBOL(cmxx_lobby_open);
 CMXX_SYMBOL(cmxx_lobby_close);
 CMXX_SYMBOL(cmxx_lobby_park);

@@ -52,6 +52,8 @@ CMXX_SYMBOL(rdma_consumer_reject_data);
 CMXX_SYMBOL(rdma_iw_cm_id);
 CMXX_SYMBOL(rdma_res_to_id);
 CMXX_SYMBOL(cmxx_rdma_backlog_has_room);
+CMXX_SYMBOL(cmxx_rdma_cork);
+CMXX_SYMBOL(cmxx_rdma_flush);
 CMXX_SYMBOL(cmxx_rdma_create_prompt_id);
 CMXX_SYMBOL(cmxx_rdma_evict_user_ids);
 CMXX_SYMBOL(cmxx_rdma_leave_multicast);
