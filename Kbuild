@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 obj-m += mad/ cma/
 obj-$(CMXX_KUNIT) += kunit/
+obj-$(CMXX_BENCH) += kunit/bench/
 
 subdir-ccflags-y := -I$(src) -I$(src)/include -I$(obj)/generated
 
@@ -10,7 +11,7 @@ CMXX_PYTHON ?= /usr/bin/python3
 CMXX_IMAGE ?= /
 
 generated := $(obj)/generated/bindings.hpp $(obj)/generated/core_layout.hpp
-$(obj)/mad $(obj)/cma $(obj)/kunit: $(generated)
+$(obj)/mad $(obj)/cma $(obj)/kunit $(obj)/kunit/bench: $(generated)
 
 targets += tools/build/roots.o generated/bindings.hpp generated/core_layout.hpp
 clean-files := generated

@@ -100,6 +100,7 @@ def compare(names: Sequence[str] = ("core",), lineups: Sequence[str] = tuple(LIN
         _prepare_to_profile(results.rows)
     visits = _plan(results.rows, lineups)
     modules.build_tools()
+    modules.build(kernels.kernel(kernel))  # Linux's stack needs the benchmark's module too
     for visit in visits:
         for machine in visit.machines():
             machine.prepare()

@@ -22,9 +22,10 @@ _SECONDS_TO_KEEP_A_TREE = 6 * 3600
 
 
 def make_command(kernel: Kernel, *arguments: str) -> list[str]:
+    test_modules = "CMXX_KUNIT=m" if kernel.is_uml else "CMXX_BENCH=m"
     return ["make", "--no-print-directory", f"-j{CPUS}", "-C", str(PROJECT),
             f"KDIR={kernel.headers}", f"CMXX_IMAGE={kernel.root}",
-            *["CMXX_KUNIT=m"] * kernel.is_uml, *arguments]
+            *[test_modules] * ("modules" in arguments), *arguments]
 
 
 def objects(kernel: Kernel) -> Path:
