@@ -124,19 +124,19 @@ bool Exchange::launch(Pacer& pacer, Micros now)
     return true;
 }
 
-/// Half the retries may go early, with back-off. The others are spread evenly, so that the last
-/// leaves when a sender with a fixed timer would send its last.
+/// The wait doubles, but never takes more than a share of the time that is left. The shares grow,
+/// so that most retries come soon and the last leaves when a fixed timer's last would.
 void Exchange::schedule(Pacer& pacer, Micros now)
 {
     const u32 left = patience_.retries - retries_used_;
-    if (left == 0) {
-        retry_at_ = give_up_at_;
+    const Micros last_retry = max(give_up_at_ - patience_.timeout, now);
+    if (left <= 1) {
+        retry_at_ = left ? last_retry : give_up_at_;
         return;
     }
-    const Micros last_retry = give_up_at_ - patience_.timeout;
-    Micros wait = last_retry > now ? (last_retry - now) / left : 0;
-    if (retries_used_ < patience_.retries / 2)
-        wait = min(wait, pacer.jitter(backoff_));
+    // A peer that has asked for time gets it evenly.
+    const Micros even = (last_retry - now) / left;
+    const Micros wait = extended_ ? even : pacer.jitter(min(2 * even / (left + 1), backoff_));
     retry_at_ = now + max(wait, millisecond);
 }
 
@@ -173,7 +173,8 @@ bool Exchange::postpone_early_retry(Pacer& pacer, Micros now)
     if (pacer.spend_probe(now))
         return false;
     backoff_ = doubled(backoff_);
-    retry_at_ = min(now + pacer.jitter(backoff_), on_time);
+    schedule(pacer, now);
+    retry_at_ = min(retry_at_, on_time);
     return true;
 }
 
@@ -224,7 +225,6 @@ void Exchange::extend(Micros service_time, Pacer& pacer, Micros now)
     }
     extended_ = true;
     give_up_at_ = max(give_up_at_, now + service_time * (patience_.retries + 1));
-    backoff_ = static_cast<u32>(min(service_time, longest_backoff));
     retry_at_ = now + service_time;
 }
 

@@ -80,7 +80,6 @@ class Pacer {
 public:
     /// The largest is a quarter of Linux's receive queue, since each request brings an RTU.
     static constexpr u32 least_window = 8;
-    static constexpr u32 first_window = 64;
     static constexpr u32 largest_window = 128;
     /// How long a silent peer may hold up the window. Its program may be waiting for the rest.
     static constexpr Micros longest_hold = 24 * millisecond;
@@ -127,7 +126,7 @@ private:
 
     List<Exchange, &Exchange::waiting_> queue_;
     u32 in_flight_ = 0;
-    u32 window_ = first_window;
+    u32 window_ = largest_window;
     u32 answers_ = 0;
 
     u32 next_sequence_ = 1;
