@@ -8,6 +8,7 @@ export CMXX_SOURCE CMXX_BUILD
 rig := tools/rig/python -m rig
 
 .PHONY: help modules modules_install tools demo shell test lint format kunit guest-test bench clean
+.PHONY: simulate
 .DEFAULT_GOAL := help
 
 help: ## list these targets
@@ -37,6 +38,7 @@ modules_install: modules ## install them under updates/, below INSTALL_MOD_PATH 
 	PATH=$$PATH:/sbin depmod -b $(or $(INSTALL_MOD_PATH),/) $(release)
 
 -include tools/cmxx/rules.mk
+-include tools/simulator/rules.mk
 
 tools: $(TOOLS) ## build the programs, under build/bin/
 
@@ -64,6 +66,9 @@ guest-test: ## run the whole-system tests; ARGS goes to pytest
 
 bench: ## time connections on these modules and on Linux's
 	@$(rig).bench $(ARGS)
+
+simulate: build/bin/cmxx-simulate ## storms, loss and 1,000 nodes in virtual time; takes ARGS
+	@$< $(ARGS)
 
 clean: ## remove build/; the kernels in ~/.cache/cmxx stay
 	rm -rf $(CMXX_BUILD)
