@@ -74,7 +74,7 @@ private:
 
 public:
     TableHook hook;
-    using Lists = Table<Binding, &Binding::hook, &Binding::key>;
+    using Lists = Table<Binding, &Binding::hook, &Binding::key, TaskSpinLock>;
 
 private:
     Result<> claim_named(u16 port);

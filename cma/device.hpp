@@ -57,7 +57,7 @@ private:
     DevicePort* ports_ = nullptr;
     u32 port_count_ = 0;
     /// Those of programs are second.
-    Guarded<std::array<Tenants, 2>> tenants_{lock_class<"rdma_cm.device">};
+    Guarded<std::array<Tenants, 2>, TaskSpinLock> tenants_{lock_class<"rdma_cm.device">};
     Gate users_;
     Atomic<Device*> next_;
 };

@@ -12,8 +12,6 @@ using Id = rdma_id_private;
 constexpr u8 response_timeout = 20;
 constexpr unsigned long look_up_timeout_ms = 4096;
 constexpr u8 max_retries = 15;
-/// 69 s.
-constexpr u8 service_timeout = 24;
 constexpr u8 most_qp_retries = 7;
 
 ib_cm_id* transport_of(Id& id)
@@ -156,7 +154,8 @@ void on_reply(Id& id, const ib_cm_event& from, rdma_cm_event& event)
         .qkey = 0,
     };
     if (!id.id.qp) {
-        IbBackend::expect_delay(id);
+        // Until the consumer answers, ib_cm meets each duplicate with an MRA.
+        id.trace<trace_cm_send_mra>();
         event.event = RDMA_CM_EVENT_CONNECT_RESPONSE;
         return;
     }
@@ -268,12 +267,6 @@ void IbBackend::adopt(Id& id, ib_cm_id& transport)
     transport.cm_handler = on_event;
     if (id.is_user())
         cmxx_ib_cm_set_prompt(&transport);
-}
-
-void IbBackend::expect_delay(Id& id)
-{
-    if (!ib_send_cm_mra(transport_of(id), IB_CM_MRA_FLAG_DELAY | service_timeout, nullptr, 0))
-        id.trace<trace_cm_send_mra>();
 }
 
 Result<> IbBackend::ensure_qkey(Id& id)

@@ -42,8 +42,6 @@ public:
 
     /// Makes `transport` the id's own.
     static void adopt(Id& id, ib_cm_id& transport);
-    /// The consumer has a message to answer, and may take its time.
-    static void expect_delay(Id& id);
     /// Gives an id that has no Q_Key its port space's.
     static Result<> ensure_qkey(Id& id);
     static Result<> read_broadcast_group(Id& id, ib_sa_mcmember_rec& record);

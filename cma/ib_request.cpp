@@ -72,7 +72,7 @@ public:
         if (verdict == -EBUSY && listener->is_user())
             return cmxx_lobby_park(listener->listening->lobby, &transport_);
         if (verdict == 0 && !is_look_up_)
-            IbBackend::expect_delay(child);
+            child.trace<trace_cm_send_mra>();
         // ib_cm must not take a consumer's own number for one of ours.
         return verdict > 0 ? -ECONNABORTED : verdict;
     }

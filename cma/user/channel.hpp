@@ -50,7 +50,7 @@ private:
     /// Keeps the first event in place while it is copied, which can take as long as the program
     /// likes. Posting an event does not need it.
     Mutex reading_{lock_class<"rdma_ucm.reading">};
-    Guarded<Queue> queue_{lock_class<"rdma_ucm.channel">};
+    Guarded<Queue, TaskSpinLock> queue_{lock_class<"rdma_ucm.channel">};
     /// The queue's length, which sleepers read without the lock.
     unsigned length_ = 0;
     Atomic<bool> corked_;

@@ -9,9 +9,9 @@ namespace cmxx::user {
 
 /// Objects by the number that programs know them by. A number is not soon used again, so a stale
 /// one finds nothing.
-template <class T> class Handles : public Table<T, &T::by_handle, &T::key> {
+template <class T> class Handles : public Table<T, &T::by_handle, &T::key, TaskSpinLock> {
 public:
-    using Table<T, &T::by_handle, &T::key>::Table;
+    using Table<T, &T::by_handle, &T::key, TaskSpinLock>::Table;
 
     /// `handle` is the object's key.
     void add(T& object, u32& handle)

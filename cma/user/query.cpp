@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /// The commands that read an id's addresses and paths.
 #include "cma/user/commands.hpp"
+#include "cma/user/path_record.hpp"
 
 namespace cmxx::user {
 namespace {
@@ -90,7 +91,7 @@ void describe_paths(rdma_cm_id& id, PathsResponse& response)
         packed.flags = IB_PATH_GMP | IB_PATH_PRIMARY | IB_PATH_BIDIRECTIONAL;
         sa_path_rec standard = path;
         sa_convert_path_opa_to_ib(&standard, &path);
-        ib_sa_pack_path(&standard, packed.path_rec);
+        reinterpret_cast<PathRecord&>(packed.path_rec).pack(standard);
     }
 }
 

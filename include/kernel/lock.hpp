@@ -44,6 +44,25 @@ private:
     spinlock lock_;
 };
 
+/// Cheaper, for data that no interrupt or timer touches.
+class TaskSpinLock : Pinned {
+public:
+    class [[nodiscard]] Guard : Pinned {
+    public:
+        explicit Guard(TaskSpinLock& lock) : lock_(&lock.lock_) { spin_lock(lock_); }
+        ~Guard() { spin_unlock(lock_); }
+
+    private:
+        spinlock* lock_;
+    };
+
+    explicit TaskSpinLock(LockClass kind) { spin_lock_init(&lock_, kind.key, kind.name); }
+    Guard lock() { return Guard(*this); }
+
+private:
+    spinlock lock_;
+};
+
 class Mutex : Pinned {
 public:
     class [[nodiscard]] Guard {

@@ -15,7 +15,7 @@ public:
     bool linked() const { return link_ != nullptr; }
 
 private:
-    template <class T, TableHook T::*, auto> friend class Table;
+    template <class T, TableHook T::*, auto, class> friend class Table;
 
     void link_at(TableHook*& head)
     {
@@ -40,7 +40,7 @@ private:
 
 /// `KeyOf` is a member function that gives an element's key, which must not change while the
 /// element is in the table. Several elements may have the same key. The table owns none of them.
-template <class T, TableHook T::* Hook, auto KeyOf> class Table : Pinned {
+template <class T, TableHook T::* Hook, auto KeyOf, class Lock = SpinLock> class Table : Pinned {
     struct Shard;
 
 public:
@@ -85,7 +85,7 @@ public:
         Key key_;
         u64 hash_;
         Shard& shard_;
-        SpinLock::Guard guard_;
+        typename Lock::Guard guard_;
     };
 
     explicit Table(LockClass kind) : Table(kind, std::make_index_sequence<shard_count>()) {}
@@ -140,7 +140,7 @@ private:
                 kfree(static_cast<void*>(buckets));
         }
 
-        SpinLock lock;
+        Lock lock;
         u32 size = 0;
         u32 mask = 0;
         TableHook* only_bucket = nullptr;

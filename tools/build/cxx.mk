@@ -8,13 +8,14 @@
 # So each file is compiled for link-time optimisation and a module's files are merged into one.
 
 cxx_c_only := -std=% -g -gdwarf-% -Wmissing-prototypes -Wno-pointer-sign -Wno-override-init \
-	-Wstrict-prototypes -Wdeclaration-after-statement \
+	-fconserve-stack -Wstrict-prototypes -Wdeclaration-after-statement \
 	$(addprefix -Werror=,strict-prototypes implicit-% incompatible-pointer-types designated-init)
 
-# -g0: pahole cannot make BTF from C++.
+# -g0: pahole cannot make BTF from C++. The inlining limits suit many small functions and scopes.
 cxx_command = $(CROSS_COMPILE)g++ $(filter-out $(cxx_c_only),$(_c_flags) $(modkern_cflags)) \
 	-std=gnu++20 -ffreestanding -g0 -flto -flto-partition=one -fno-exceptions -fno-rtti \
-	-fno-threadsafe-statics -fno-use-cxa-atexit -fno-gnu-unique -Wno-invalid-offsetof
+	-fno-threadsafe-statics -fno-use-cxa-atexit -fno-gnu-unique -Wno-invalid-offsetof \
+	--param=max-inline-insns-auto=120 --param=max-inline-insns-single=200 --param=inline-unit-growth=200
 
 quiet_cmd_cxx = CXX [M] $@
       cmd_cxx = $(cxx_command) -Wp,-MMD,$(depfile) -c -o $@ $<

@@ -14,12 +14,13 @@
 #include <linux/compiler.h>
 
 #ifdef CMXX_ROOTS
-#define CMXX_TYPE(type) typeof(type)* __PASTE(cmxx_root_type_, __COUNTER__)
-#define CMXX_VALUE(name, value) const typeof(value) cmxx_root_const_##name = value
-#define CMXX_CONST(name) const typeof(name) cmxx_root_const_##name = name
-#define CMXX_SYMBOL(name) typeof(name)* cmxx_root_symbol_##name
-#define CMXX_INLINE(name) typeof(name)* cmxx_root_helper_##name
-#define CMXX_HELPER(type, name, parameters, ...) type(*cmxx_root_helper_##name) parameters
+#define CMXX_ROOT static __used
+#define CMXX_TYPE(type) CMXX_ROOT typeof(type)* __PASTE(cmxx_root_type_, __COUNTER__)
+#define CMXX_VALUE(name, value) CMXX_ROOT const typeof(value) cmxx_root_const_##name = value
+#define CMXX_CONST(name) CMXX_ROOT const typeof(name) cmxx_root_const_##name = name
+#define CMXX_SYMBOL(name) CMXX_ROOT typeof(name)* cmxx_root_symbol_##name
+#define CMXX_INLINE(name) CMXX_ROOT typeof(name)* cmxx_root_helper_##name
+#define CMXX_HELPER(type, name, parameters, ...) CMXX_ROOT type(*cmxx_root_helper_##name) parameters
 #else
 #define CMXX_TYPE(type) struct cmxx_nothing
 #define CMXX_VALUE(name, value) struct cmxx_nothing

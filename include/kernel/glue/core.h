@@ -78,9 +78,12 @@ CMXX_TYPE(struct lock_class_key);
 CMXX_HELPER(void, spin_lock_init, (spinlock_t * lock, struct lock_class_key* key, const char* name),
             spin_lock_init(lock);
             lockdep_set_class_and_name(lock, key, name));
+/* sparse cannot follow a lock into C++, so each of these ends its count where it began. */
+CMXX_HELPER(void, spin_lock, (spinlock_t * lock), spin_lock(lock); __release(lock));
+CMXX_HELPER(void, spin_unlock, (spinlock_t * lock), __acquire(lock); spin_unlock(lock));
 CMXX_HELPER(unsigned long, spin_lock_irqsave, (spinlock_t * lock), unsigned long flags;
-            spin_lock_irqsave(lock, flags); return flags);
-CMXX_HELPER(void, spin_unlock_irqrestore, (spinlock_t * lock, unsigned long flags),
+            spin_lock_irqsave(lock, flags); __release(lock); return flags);
+CMXX_HELPER(void, spin_unlock_irqrestore, (spinlock_t * lock, unsigned long flags), __acquire(lock);
             spin_unlock_irqrestore(lock, flags));
 CMXX_HELPER(void, mutex_init, (struct mutex * lock, struct lock_class_key* key, const char* name),
             __mutex_init(lock, name, key));

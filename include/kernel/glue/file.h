@@ -99,7 +99,6 @@ CMXX_CONST(RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER);
 CMXX_SYMBOL(ib_copy_ah_attr_to_user);
 CMXX_SYMBOL(ib_copy_path_rec_to_user);
 CMXX_SYMBOL(ib_copy_qp_attr_to_user);
-CMXX_SYMBOL(ib_sa_pack_path);
 CMXX_SYMBOL(ib_sa_unpack_path);
 CMXX_INLINE(sa_convert_path_ib_to_opa);
 CMXX_INLINE(sa_convert_path_opa_to_ib);
