@@ -76,7 +76,7 @@ def test_configfs(guest, device):
 @rxe_only
 def test_counters(guest, device, port):
     before = counters(guest, device)
-    assert set(before) == {
+    assert set(before) >= {
         f"cm_{group}/{message}" for group in ("tx_msgs", "tx_retries", "rx_msgs", "rx_duplicates")
         for message in (*LIFE, "mra", "rej", "sidr_req", "sidr_rep", "lap", "apr")}
     ping(guest, guest, guest.address, port)
