@@ -26,6 +26,7 @@ Connection::Connection(ib_device& device, u32 local_id) : machine_(local_id)
     id.local_id = network_order(local_id);
     id.remote_cm_qpn = management_qpn;
     Timer::bind<&Connection::timer_, &Connection::on_timer>(*this);
+    bind_work<&Connection::expiry_, &Connection::expire>(*this);
     bind_work<&Connection::work_, &Connection::run>(*this);
 }
 
@@ -197,7 +198,13 @@ Result<> Connection::step_and_tell(Stimulus input, Packet* packet, bool in_recei
     return {};
 }
 
+/// A send may need an address handle, which rxe cannot make or destroy in softirq context.
 void Connection::on_timer()
+{
+    manager->expiries.queue(expiry_, *this);
+}
+
+void Connection::expire()
 {
     const auto poll = [this](Machine& machine, Turn& turn) {
         machine.poll(turn);

@@ -161,6 +161,7 @@ private:
     void settle();
     void abandon(bool quietly, Sequel& sequel);
     void on_timer();
+    void expire();
     bool enter_request_tables();
     Ref<Connection> claim_qp(u32 remote_qpn);
     static void launch_waiting(Peer& peer);
@@ -182,6 +183,7 @@ private:
     Draft draft_;
     Box<Listener> listener_;
     Timer timer_;
+    work_struct expiry_{};
 
     /// Parts of the table keys, which stay put while the machine moves on.
     Port* request_port_ = nullptr;

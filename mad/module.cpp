@@ -42,6 +42,7 @@ Result<> Module::start()
 {
     TRY(connections.open("cmxx_connection"));
     TRY(events.open("ib_cm", 0, handlers_per_cpu));
+    TRY(expiries.open("ib_cm_expiry", 0, 1));
     TRY(resolutions.open("ib_cm_resolve", WQ_UNBOUND, 0));
     interfaces.entry.notifier_call = on_interface_event;
     TRY(interfaces.open());

@@ -25,6 +25,8 @@ struct Module {
     CounterFiles counter_files;
     /// Calls the handlers that may block.
     WorkQueue events;
+    /// Retries and time-outs, which no handler may hold up.
+    WorkQueue expiries;
     /// Waits for neighbours. Apart from `events`, so that dead senders hold up no handler.
     WorkQueue resolutions;
 
