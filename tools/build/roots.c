@@ -15,4 +15,5 @@
 #if IS_ENABLED(CONFIG_KUNIT)
 #include "kernel/glue/kunit.h"
 #include "kunit/cma/iwarp/glue.h"
+#include "kunit/mad/glue.h"
 #endif
