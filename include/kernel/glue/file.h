@@ -30,11 +30,19 @@ CMXX_HELPER(const struct file_operations*, operations_of, (struct file * file), 
 CMXX_HELPER(bool, file_is_nonblocking, (struct file * file), return file->f_flags & O_NONBLOCK);
 CMXX_HELPER(size_t, array_index_nospec, (size_t index, size_t size),
             return array_index_nospec(index, size));
-/* The callers pass whole objects, so the run-time check of the size would add nothing. */
+/*
+ * The callers pass whole objects, so the run-time check of the size would add nothing. An
+ * architecture that copies inline, as User-Mode Linux does, has no functions without it.
+ */
+#ifdef INLINE_COPY_FROM_USER
+#define CMXX_USER_COPY(direction) copy_##direction##_user
+#else
+#define CMXX_USER_COPY(direction) _copy_##direction##_user
+#endif
 CMXX_HELPER(bool, read_user, (void* to, u64 from, size_t size),
-            return !_copy_from_user(to, u64_to_user_ptr(from), size));
+            return !CMXX_USER_COPY(from)(to, u64_to_user_ptr(from), size));
 CMXX_HELPER(bool, write_user, (u64 to, const void* from, size_t size),
-            return !_copy_to_user(u64_to_user_ptr(to), from, size));
+            return !CMXX_USER_COPY(to)(u64_to_user_ptr(to), from, size));
 
 CMXX_TYPE(wait_queue_head_t);
 CMXX_HELPER(void, init_waitqueue_head, (wait_queue_head_t * queue), init_waitqueue_head(queue));
