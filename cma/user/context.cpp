@@ -22,6 +22,7 @@ Result<Box<Event>> Event::make(Context& owner, const rdma_cm_id& id, const rdma_
     if (!data.empty())
         __builtin_memcpy(event->private_data(), data.data(), data.size());
 
+    // librdmacm reads a request's parameters by its listener's type, which may differ from its own.
     event->is_datagram = id.qp_type == IB_QPT_UD;
     if (event->is_datagram) {
         rdma_ah_attr vector = from.param.ud.ah_attr;
@@ -232,7 +233,7 @@ int Context::report(rdma_cm_id& id, const rdma_cm_event& from)
 Result<> Context::report_request(rdma_cm_id& child, const rdma_cm_event& from)
 {
     TRY(require(channel_->has_room_for_request(*this), EBUSY));
-    Box<Event> event = TRY(Event::make(*this, child, from));
+    Box<Event> event = TRY(Event::make(*this, *id_, from));
     event->request = TRY(make());
     event->request->id_ = &child;
     child.context = event->request.get();
