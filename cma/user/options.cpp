@@ -75,6 +75,9 @@ Result<> set_option(const Call& call)
     TRY(call.read(command));
     TRY(require(command.optlen <= KMALLOC_MAX_SIZE, EINVAL));
     TRY(Context::lock(call.channel, command.id));
+    // A bad pointer is reported ahead of a bad name or size.
+    u8 first = 0;
+    TRY(read_from_user(first, command.optval, command.optlen));
     if (command.level == RDMA_OPTION_ID)
         return set_id_option(call, command);
     TRY(require(command.level == RDMA_OPTION_IB && command.optname == RDMA_OPTION_IB_PATH, ENOSYS));
