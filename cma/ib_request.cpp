@@ -172,6 +172,8 @@ private:
     Result<GidEntry> find_source(Id& child) const
     {
         TRY(require(rdma_dev_access_netns(transport_.device, &child.network()), ENODEV));
+        // RoCE has no routes between AF_IB addresses.
+        TRY(require(child.source().is_ip() || child.link().dev_type == ARPHRD_INFINIBAND, ENODEV));
         if (arrival_.source && interface_ && Gid::of(arrival_.source->gid) == child.source().host())
             return GidEntry::share(arrival_.source);
         return arrival_.port.backend->find_source(arrival_.port, child);
