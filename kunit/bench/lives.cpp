@@ -8,6 +8,8 @@
 #include "kernel/lock.hpp"
 #include "kernel/memory.hpp"
 
+extern "C" int cm_bench_run(sockaddr* address, unsigned lives, unsigned in_flight);
+
 namespace cmxx::bench {
 namespace {
 
@@ -189,7 +191,7 @@ Result<> run(sockaddr& address, unsigned lives, unsigned in_flight)
 } // namespace
 } // namespace cmxx::bench
 
-extern "C" int cm_bench_run(sockaddr* address, unsigned lives, unsigned in_flight)
+int cm_bench_run(sockaddr* address, unsigned lives, unsigned in_flight)
 {
     return cmxx::bench::run(*address, lives, in_flight).status();
 }
