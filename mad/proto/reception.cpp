@@ -126,7 +126,8 @@ Reception Machine::on_acknowledgement(const wire::Acknowledgement& mra, Turn& tu
 {
     const auto subject = static_cast<Subject>(u8{mra.subject});
     const bool about_request = awaits_reply() && subject == Subject::req;
-    if (!exchange_.sent() || !(about_request || (awaits_confirmation() && subject == Subject::rep)))
+    const bool about_reply = awaits_confirmation() && subject == Subject::rep;
+    if (!exchange_.sent() || (!about_request && !about_reply))
         return Reception::unexpected;
 
     exchange_.extend(from_exponent(mra.service_timeout) + from_exponent(agreement_.ack_timeout),

@@ -83,7 +83,7 @@ bool report_violations(const Json& row)
 int run_command(int argument_count, char** arguments)
 {
     std::vector<std::string> known;
-    for (const Scenario& scenario : scenarios())
+    for (const Scenario& scenario : scenarios)
         known.push_back(scenario.name);
 
     std::vector<std::string> chosen;
@@ -99,7 +99,7 @@ int run_command(int argument_count, char** arguments)
         print_heading(seed);
     Json rows = Json::array();
     bool violated = false;
-    for (const Scenario& scenario : scenarios()) {
+    for (const Scenario& scenario : scenarios) {
         if (!chosen.empty() && std::ranges::find(chosen, scenario.name) == chosen.end())
             continue;
         rows.push_back(run(scenario, seed));

@@ -9,7 +9,7 @@ constexpr Micros tick = 4 * millisecond;
 constexpr u32 receive_queue_size = 512;
 /// 16 times 4.608 s.
 constexpr Micros linux_gives_up_after = 73'728 * millisecond;
-constexpr Micros longest_run = 3 * 3600 * second;
+constexpr Micros longest_run = 10'000 * second;
 
 } // namespace
 

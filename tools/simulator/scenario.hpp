@@ -45,7 +45,7 @@ struct Scenario {
     std::pair<u32, u32> measured{};
 };
 
-const std::vector<Scenario>& scenarios();
+extern const std::vector<Scenario> scenarios;
 
 enum class Policy : u8 { ours, fixed_timer };
 

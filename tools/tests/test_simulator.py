@@ -81,8 +81,9 @@ def test_a_server_that_waits_for_everything_costs_a_few_holds(scenario):
 
 def test_a_storm_needs_few_retries_and_overflows_nothing():
     for pairing in ("ours-ours", "ours-linux"):
-        assert figures("storm", pairing)["overflows"] == 0
-        assert figures("storm", pairing)["retries"] < figures("storm", "linux-linux")["retries"] / 10
+        storm = figures("storm", pairing)
+        assert storm["overflows"] == 0
+        assert storm["retries"] < figures("storm", "linux-linux")["retries"] / 10
 
 
 def test_a_dead_peer_delays_nobody_and_is_not_given_up_sooner():
