@@ -14,6 +14,7 @@
 #include "kernel/glue/rdma_cm_trace.h"
 #if IS_ENABLED(CONFIG_KUNIT)
 #include "kernel/glue/kunit.h"
+#include "kunit/cma/glue.h"
 #include "kunit/cma/iwarp/glue.h"
 #include "kunit/mad/glue.h"
 #endif

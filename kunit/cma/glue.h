@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What rdma_cm's suites need beyond what ib_cm's do. */
+#pragma once
+
+#include <linux/igmp.h>
+#include <linux/inet.h>
+#include <linux/inetdevice.h>
+#include <rdma/ib_verbs.h>
+
+#include "kunit/mad/glue.h"
+
+CMXX_HELPER(void*, running_thread, (void), return current);
+CMXX_SYMBOL(yield);
+CMXX_SYMBOL(wait_for_completion_timeout);
+
+CMXX_SYMBOL(inet_pton_with_scope);
+CMXX_SYMBOL(get_net_ns_by_id);
+CMXX_HELPER(int, igmp_members, (struct net_device * interface, __be32 group),
+            struct ip_mc_list* joined = rtnl_dereference(__in_dev_get_rtnl(interface)->mc_list);
+            while (joined && joined->multiaddr != group)
+                joined = rtnl_dereference(joined->next_rcu);
+            return joined ? joined->users : 0);
+
+CMXX_SYMBOL(ib_device_get_by_name);
+CMXX_SYMBOL(rdma_restrack_count);
+CMXX_INLINE(ib_device_try_get);
+CMXX_SYMBOL(ib_unregister_device_and_put);
+CMXX_HELPER(struct ib_pd*, make_domain, (struct ib_device * device), return ib_alloc_pd(device, 0));
+CMXX_INLINE(ib_dealloc_pd);
+CMXX_HELPER(struct ib_cq*, make_completion_queue, (struct ib_device * device),
+            return ib_alloc_cq(device, NULL, 16, 0, IB_POLL_WORKQUEUE));
+CMXX_SYMBOL(ib_free_cq);
+CMXX_SYMBOL(ib_query_qp);
+
+CMXX_VALUE(PORT_OF_BOTH_ROCES, RDMA_CORE_PORT_IBA_ROCE | RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP);
+CMXX_VALUE(PORT_OF_INFINIBAND, RDMA_CORE_PORT_IBA_IB & ~RDMA_CORE_CAP_IB_SMI);
+CMXX_SYMBOL(ib_device_set_netdev);
