@@ -154,10 +154,11 @@ Result<> Id::resolve_address(const Address* local, const Address& remote, unsign
     auto step = TRY(state.advance(State::address_bound, State::address_query));
     TRY(require(source().family == remote.family, EINVAL));
     destination().assign(remote);
+    // An earlier attempt that failed may have left its interface here.
+    if (!id.device)
+        link().bound_dev_if = remote.is_link_local() ? static_cast<int>(remote.scope) : 0;
 
     if (remote.is_ip() && !remote.is_wildcard()) {
-        if (remote.is_link_local() && !id.device)
-            link().bound_dev_if = static_cast<int>(remote.scope);
         TRY(resolve_ip(timeout_ms));
         step.commit();
         return {};
