@@ -83,8 +83,9 @@ void rdma_id_private::destroy(Mutex::Guard& handler)
 
     if (has_address_query)
         rdma_addr_cancel(&link());
-    if (extra_paths && extra_paths->query)
-        ib_sa_cancel_query(extra_paths->query_id, extra_paths->query);
+    if (extra_paths)
+        if (ib_sa_query* query = __atomic_load_n(&extra_paths->query, __ATOMIC_RELAXED))
+            ib_sa_cancel_query(extra_paths->query_id, query);
     if (listening)
         listening->stop();
     // Before the transport's id goes: a driver may look at that while it describes this one.

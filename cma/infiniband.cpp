@@ -32,6 +32,8 @@ Result<> store_paths(Id& id, std::span<const sa_path_rec> answers)
 template <class Count> void on_paths(int status, sa_path_rec* answers, Count count, void* context)
 {
     const auto id = Ref<Id>::adopt(static_cast<Id*>(context));
+    // ib_core will give this query's number and memory to another, which is not ours to cancel.
+    __atomic_store_n(&id->extra_paths->query, nullptr, __ATOMIC_RELAXED);
     id->finish_route(status ?: store_paths(*id, {answers, static_cast<size_t>(count)}).status());
 }
 

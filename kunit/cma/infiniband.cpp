@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+/// AF_IB addresses, and paths from a subnet administrator.
+#include "cma/id.hpp"
+#include "kunit/cma/fabric.hpp"
+#include "kunit/cma/pair.hpp"
+
+using namespace cmxx;
+using namespace cmxx::test;
+using wire::Attribute;
+
+namespace {
+
+constexpr Kind reliable{RDMA_PS_IB, IB_QPT_RC};
+constexpr Kind unreliable{RDMA_PS_IB, IB_QPT_UD};
+constexpr u64 service = u64{RDMA_PS_IB} << 16 | 7000;
+constexpr const char* near_gid = "fec0::1:1";
+constexpr const char* far_gid = "fec0::2:1";
+
+bool resolves(End& end, const char* from, const char* to)
+{
+    return EXPECT_EQ(end.bind(at_gid(from, 0, 0)), 0) &&
+           EXPECT_EQ(end.resolve(at_gid(to, service)), 0) && end.sees(RDMA_CM_EVENT_ADDR_RESOLVED);
+}
+
+bool reaches(End& end, const char* from, const char* to)
+{
+    return resolves(end, from, to) && EXPECT_EQ(end.resolve_route(), 0) &&
+           end.sees(RDMA_CM_EVENT_ROUTE_RESOLVED);
+}
+
+bool has_gid(const Address& address, const char* gid)
+{
+    return address.family == AF_IB && address.host() == at(gid).host();
+}
+
+} // namespace
+
+TEST(a_gid_chooses_the_port)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    const End end(reliable);
+    EXPECT_EQ(end.bind(at_gid("fec0::3:1", service)), -ENODEV);
+    ASSERT_EQ(end.bind(at_gid("fec0::2:2", service)), 0);
+    EXPECT_EQ(device_name(end), "far0");
+    EXPECT_EQ(end->port_num, 2);
+    EXPECT_EQ(End(reliable).bind(at_gid("fec0::2:2", service)), -EADDRINUSE);
+    EXPECT_EQ(End(reliable).bind(at_gid("fec0::2:1", service)), 0);
+}
+
+TEST(a_destination_chooses_a_port_on_its_subnet)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End end(reliable), stranger(reliable);
+    EXPECT_EQ(stranger.resolve(at_gid("fec1::2:1", service)), -ENODEV);
+    Address other_partition = at_gid(far_gid, service);
+    other_partition.pkey = 0x8001;
+    EXPECT_EQ(End(reliable).resolve(other_partition), -ENODEV);
+
+    ASSERT_EQ(end.resolve(at_gid(far_gid, service)), 0);
+    ASSERT(end.sees(RDMA_CM_EVENT_ADDR_RESOLVED));
+    EXPECT_EQ(device_name(end), "near0");
+    EXPECT(has_gid(end.source(), near_gid));
+}
+
+TEST(a_connection_follows_the_administrators_path)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    for (const char* listen_on : {"fec0::2:2", "::"}) {
+        const Note note(listen_on);
+        End listener(reliable), client(reliable);
+        ASSERT_EQ(listener.listen(at_gid(listen_on, service)), 0);
+        EXPECT_EQ(ids_on("siw0"), 0);
+        ASSERT(reaches(client, "fec0::1:2", "fec0::2:2"));
+        EXPECT_EQ(client->route.num_pri_alt_paths, 1);
+
+        EXPECT_EQ(client.connect(pattern(93)), -EINVAL);
+        ASSERT_EQ(client.connect(pattern(92)), 0);
+        End* server = listener.next_request();
+        ASSERT(server);
+        EXPECT_EQ(server->last().private_data(), pattern(92));
+        EXPECT(has_gid(server->source(), "fec0::2:2"));
+        EXPECT(has_gid(server->destination(), "fec0::1:2"));
+        EXPECT_EQ((*server)->port_num, 2);
+
+        ASSERT_EQ(server->accept(), 0);
+        ASSERT(client.sees(RDMA_CM_EVENT_CONNECT_RESPONSE));
+        ASSERT_EQ(client.establish(), 0);
+        ASSERT(server->sees(RDMA_CM_EVENT_ESTABLISHED));
+        EXPECT_EQ(client.advice(IB_QPS_RTR).ah_attr.ib.dlid, 0x22);
+        EXPECT_EQ(server->advice(IB_QPS_RTR).ah_attr.ib.dlid, 0x12);
+        EXPECT_EQ(server->advice(IB_QPS_RTR).path_mtu, IB_MTU_2048);
+    }
+}
+
+TEST(a_listener_keeps_to_its_port)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End listener(reliable), client(reliable);
+    ASSERT_EQ(listener.listen(at_gid("fec0::2:2", service)), 0);
+    ASSERT(reaches(client, near_gid, far_gid));
+    ASSERT_EQ(client.connect(), 0);
+    EXPECT(client.sees(RDMA_CM_EVENT_REJECTED, IB_CM_REJ_CONSUMER_DEFINED));
+}
+
+TEST(a_gid_listener_takes_nothing_from_roce)
+{
+    End listener(reliable), client(reliable);
+    ASSERT_EQ(listener.listen(at_gid("::", service)), 0);
+    ASSERT(client.reach(at(on_rxe, listener.port())));
+    ASSERT_EQ(client.connect(), 0);
+    EXPECT(client.sees(RDMA_CM_EVENT_REJECTED, IB_CM_REJ_CONSUMER_DEFINED));
+    EXPECT(listener.sees_nothing());
+}
+
+TEST(a_consumer_can_supply_the_path)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End listener(reliable), scout(reliable), client(reliable);
+    ASSERT_EQ(listener.listen(at_gid(far_gid, service)), 0);
+    ASSERT(reaches(scout, near_gid, far_gid) && resolves(client, near_gid, far_gid));
+    sa_path_rec path = *scout->route.path_rec;
+    path.sl = 3;
+    path.mtu = IB_MTU_512;
+    ASSERT_EQ(rdma_set_ib_path(client, &path), 0);
+    EXPECT(client.sees_nothing());
+
+    ASSERT_EQ(client.connect(), 0);
+    const End* server = listener.next_request();
+    ASSERT(server);
+    EXPECT_EQ(fabric->near.sent(Attribute::req).service_level, 3);
+    EXPECT_EQ((*server)->route.path_rec->sl, 3);
+    EXPECT_EQ((*server)->route.path_rec->mtu, IB_MTU_512);
+}
+
+TEST(a_look_up_has_no_ip_header)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End listener(unreliable), client(unreliable);
+    ASSERT_EQ(listener.listen(at_gid("::", service)), 0);
+    ASSERT(reaches(client, near_gid, far_gid));
+    ASSERT_EQ(client.connect(pattern(216)), 0);
+    End* server = listener.next_request();
+    ASSERT(server);
+    EXPECT_EQ(server->last().private_data(), pattern(216));
+    EXPECT(has_gid(server->source(), far_gid));
+    ASSERT_EQ(server->accept(), 0);
+    ASSERT(client.sees(RDMA_CM_EVENT_ESTABLISHED));
+    EXPECT_EQ(client.last().raw.param.ud.ah_attr.ib.dlid, 0x21);
+    EXPECT_EQ(client.last().raw.param.ud.qp_num, server->parameters.qp_num);
+}
+
+TEST(a_route_error_allows_another_try)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End end(reliable), lost(reliable);
+    ASSERT(resolves(end, near_gid, far_gid) && resolves(lost, near_gid, "fec0::3:1"));
+    fabric->unplugged.store(true);
+    ASSERT_EQ(rdma_resolve_route(end, 1), 0);
+    ASSERT(end.sees(RDMA_CM_EVENT_ROUTE_ERROR, -ETIMEDOUT));
+    EXPECT_EQ(end.state(), State::address_resolved);
+    fabric->unplugged.store(false);
+    ASSERT_EQ(end.resolve_route(), 0);
+    EXPECT(end.sees(RDMA_CM_EVENT_ROUTE_RESOLVED));
+
+    lost.habits.refuses = RDMA_CM_EVENT_ROUTE_ERROR;
+    ASSERT_EQ(lost.resolve_route(), 0);
+    EXPECT(lost.is_destroyed_by(RDMA_CM_EVENT_ROUTE_ERROR, -EINVAL));
+}
+
+TEST(a_query_ends_with_its_id_or_its_device)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End destroyed(reliable), removed(reliable);
+    removed.habits.refuses = RDMA_CM_EVENT_DEVICE_REMOVAL;
+    fabric->unplugged.store(true);
+    for (End* end : {&destroyed, &removed}) {
+        ASSERT(resolves(*end, near_gid, far_gid));
+        ASSERT_EQ(rdma_resolve_route(*end, 600'000), 0);
+    }
+    destroyed.destroy();
+    EXPECT(removed.sees_nothing());
+    fabric->near.remove();
+    EXPECT(removed.is_destroyed_by(RDMA_CM_EVENT_DEVICE_REMOVAL));
+}
+
+// KASAN delays the reuse of memory, so the harm of a late cancel cannot be shown from outside.
+TEST(a_finished_query_is_forgotten)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End end(reliable);
+    ASSERT(reaches(end, near_gid, far_gid));
+    EXPECT_EQ(cma::rdma_id_private::of(end).extra_paths->query, nullptr);
+}
+
+SUITE("rdma_cm InfiniBand");
