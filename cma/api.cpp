@@ -252,7 +252,7 @@ rdma_cm_id* rdma_res_to_id(rdma_restrack_entry* entry)
 
 void cmxx_rdma_backlog_has_room(rdma_cm_id* listener)
 {
-    cmxx_lobby_admit(Id::of(listener).listening->lobby);
+    cmxx_lobby_leave(Id::of(listener).listening->lobby);
 }
 
 void cmxx_rdma_cork(rdma_cm_id* id)

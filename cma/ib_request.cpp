@@ -61,6 +61,8 @@ public:
             return int{CMXX_REQUEST_RETRY_BLOCKING};
 
         Offer offer(*listener);
+        if (const int verdict = offer.reserve(&transport_))
+            return verdict;
         Id& child = *TRY(offer.make_child(qp_type()));
         TRY(describe_addresses(child, *listener));
         TRY(describe_paths(child));
@@ -69,8 +71,6 @@ public:
 
         rdma_cm_event event = consumer_event(IbBackend::header_size(*listener));
         const int verdict = offer.make(event);
-        if (verdict == -EBUSY && listener->is_user())
-            return cmxx_lobby_park(listener->listening->lobby, &transport_);
         if (verdict == 0 && !is_look_up_)
             child.trace<trace_cm_send_mra>();
         // ib_cm must not take a consumer's own number for one of ours.

@@ -72,6 +72,7 @@ Result<> offer_request(Id& receiver, iw_cm_id& transport, const iw_cm_event& fro
 {
     const Ref<Id>& parent = receiver.listening->parent;
     Offer offer(parent ? *parent : receiver);
+    TRY(check(offer.reserve(nullptr)));
     Id& child = *TRY(offer.make_child(IB_QPT_RC));
     child.id.ps = RDMA_PS_TCP;
     take_addresses(child, from);

@@ -11,6 +11,9 @@ Result<> Listening::start(rdma_id_private& id, int backlog)
 {
     if (id.state.is(State::idle))
         TRY(id.bind(Address::any(AF_INET), nullptr));
+    // A second listen fails, but like a socket's it changes the backlog.
+    if (id.state.is(State::listen) && id.listening->lobby)
+        cmxx_lobby_resize(id.listening->lobby, backlog);
     TRY(require(id.state.is(State::address_bound), EINVAL));
 
     // Requests can find the id as soon as its state says that it listens.
@@ -18,9 +21,10 @@ Result<> Listening::start(rdma_id_private& id, int backlog)
         id.listening = TRY(Box<Listening>::make(GFP_KERNEL_ACCOUNT, id));
     Listening& self = *id.listening;
     self.backlog = backlog;
-    if (id.is_user() && !self.lobby) {
-        self.lobby = cmxx_lobby_open();
+    if (id.is_user()) {
+        self.lobby = self.lobby ?: cmxx_lobby_open();
         TRY(require(self.lobby, ENOMEM));
+        cmxx_lobby_resize(self.lobby, backlog);
     }
     TRY(id.binding.claim_for_listening());
 

@@ -27,7 +27,7 @@ public:
     /// For a child whose device is going. Returns whether it is the caller's to destroy.
     bool leave_parent();
 
-    /// Where the requests that find a user's backlog full wait.
+    /// Keeps a program's backlog. Kernel consumers take each request as it comes.
     cmxx_lobby* lobby = nullptr;
     Ref<rdma_id_private> parent;
     int backlog = 0;

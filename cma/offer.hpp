@@ -16,7 +16,11 @@ public:
 
     ~Offer()
     {
-        if (!child_ || taken_)
+        if (taken_)
+            return;
+        if (place_)
+            cmxx_lobby_leave(place_);
+        if (!child_)
             return;
         listener_handler_.unlock();
         // The transport destroys its own id when its handler fails.
@@ -24,9 +28,20 @@ public:
         child_->destroy(*child_handler_);
     }
 
+    /// Finds room in the backlog. Returns zero, or what the transport's handler must return.
+    /// Without `request`, it does not wait for room.
+    int reserve(ib_cm_id* request)
+    {
+        if (!listener_.state.is(State::listen))
+            return -ECONNABORTED;
+        cmxx_lobby* lobby = listener_.listening->lobby;
+        const int verdict = lobby ? cmxx_lobby_enter(lobby, request) : 0;
+        place_ = verdict ? nullptr : lobby;
+        return verdict;
+    }
+
     Result<rdma_id_private*> make_child(ib_qp_type qp_type)
     {
-        TRY(require(listener_.state.is(State::listen), ECONNABORTED));
         child_ = share(*TRY(listener_.spawn(listener_.role, qp_type)));
         child_handler_.emplace(child_->handler_mutex.lock_nested());
         child_->state.force(State::connect);
@@ -47,6 +62,7 @@ private:
     Mutex::Guard listener_handler_;
     Ref<rdma_id_private> child_;
     std::optional<Mutex::Guard> child_handler_;
+    cmxx_lobby* place_ = nullptr;
     bool taken_ = false;
 };
 

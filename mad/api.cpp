@@ -318,17 +318,24 @@ cmxx_lobby* cmxx_lobby_open()
     return allocate<cmxx_lobby>(GFP_KERNEL_ACCOUNT);
 }
 
+void cmxx_lobby_resize(cmxx_lobby* lobby, u32 places)
+{
+    lobby->resize(places);
+}
+
 void cmxx_lobby_close(cmxx_lobby* lobby)
 {
-    Ref<cmxx_lobby>::adopt(lobby)->close();
+    Ref<cmxx_lobby>::adopt(lobby)->resize(~0U);
 }
 
-int cmxx_lobby_park(cmxx_lobby* lobby, ib_cm_id* request)
+int cmxx_lobby_enter(cmxx_lobby* lobby, ib_cm_id* request)
 {
-    return Connection::of(request).park(*lobby);
+    if (request)
+        return Connection::of(request).enter(*lobby);
+    return lobby->try_enter() ? 0 : -EBUSY;
 }
 
-void cmxx_lobby_admit(cmxx_lobby* lobby)
+void cmxx_lobby_leave(cmxx_lobby* lobby)
 {
-    lobby->admit();
+    lobby->leave();
 }

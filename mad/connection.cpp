@@ -26,7 +26,6 @@ Connection::Connection(ib_device& device, u32 local_id) : machine_(local_id)
     id.local_id = network_order(local_id);
     id.remote_cm_qpn = management_qpn;
     Timer::bind<&Connection::timer_, &Connection::on_timer>(*this);
-    bind_work<&Connection::expiry_, &Connection::expire>(*this);
     bind_work<&Connection::work_, &Connection::run>(*this);
 }
 
@@ -201,12 +200,15 @@ Result<> Connection::step_and_tell(Stimulus input, Packet* packet, bool in_recei
 /// A send may need an address handle, which rxe cannot make or destroy in softirq context.
 void Connection::on_timer()
 {
-    manager->expiries.queue(expiry_, *this);
+    const auto guard = lock_.lock();
+    if (!std::exchange(expired_, true))
+        route_.port().expire_later(*this);
 }
 
 void Connection::expire()
 {
     const auto poll = [this](Machine& machine, Turn& turn) {
+        expired_ = false;
         machine.poll(turn);
         if (!one_of(turn.event, Event::none, Event::timewait_exit))
             trace_icm_mad_send_err(&id, IB_WC_RESP_TIMEOUT_ERR);
@@ -216,6 +218,7 @@ void Connection::expire()
         return;
     // Memory was short.
     const auto guard = lock_.lock();
+    expired_ = false;
     if (machine_.is_waiting())
         timer_.arm(*this, coarse_now() + microseconds_per_tick);
 }

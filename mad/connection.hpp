@@ -6,6 +6,7 @@
 
 #include "kernel/work.hpp"
 #include "mad/listener.hpp"
+#include "mad/lobby.hpp"
 #include "mad/path.hpp"
 #include "mad/proto/machine.hpp"
 
@@ -19,7 +20,6 @@ struct Notice {
     proto::Event event = proto::Event::none;
     Packet packet;
     /// For a request that has been told to wait.
-    Ref<cmxx_lobby> lobby;
     Seat seat;
     ListHook hook;
 };
@@ -81,9 +81,12 @@ public:
     Result<> describe_qp(ib_qp_attr& attributes, int& mask);
     void destroy(bool quietly);
 
+    /// Does what its timer was for.
+    void expire();
+
     void set_prompt();
     bool handler_may_block() const { return may_block_; }
-    int park(cmxx_lobby& lobby);
+    int enter(cmxx_lobby& lobby);
     /// A lobby has admitted this request.
     void resume();
 
@@ -119,6 +122,7 @@ public:
     TableHook by_local_id;
     TableHook by_request;
     TableHook by_qp;
+    Connection* next_handed_off = nullptr;
 
 private:
     /// A borrowed `bool(Machine&, Turn&)`, so that the code around each input exists once.
@@ -161,7 +165,6 @@ private:
     void settle();
     void abandon(bool quietly, Sequel& sequel);
     void on_timer();
-    void expire();
     bool enter_request_tables();
     Ref<Connection> claim_qp(u32 remote_qpn);
     static void launch_waiting(Peer& peer);
@@ -183,7 +186,6 @@ private:
     Draft draft_;
     Box<Listener> listener_;
     Timer timer_;
-    work_struct expiry_{};
 
     /// Parts of the table keys, which stay put while the machine moves on.
     Port* request_port_ = nullptr;
@@ -202,6 +204,8 @@ private:
     bool is_look_up_ = false;
     bool prompt_ = false;
     bool destroyed_ = false;
+    /// Its timer has run out, and it is waiting for expire().
+    bool expired_ = false;
     /// Which of its port's allowances it is using.
     bool unclaimed_ = false;
     bool orphan_ = false;

@@ -62,16 +62,14 @@ void Connection::deliver(Notice& notice, Box<Notice> owned, bool may_block)
     current_ = &notice;
     may_block_ = may_block;
     const bool is_request = one_of(notice.event, Event::req_received, Event::sidr_req_received);
-    // A request that leaves the lobby without using the room made for it passes that on.
-    const Ref<cmxx_lobby> admitted_by = std::move(notice.lobby);
     const int verdict = is_request ? offer_request(notice) : call_handler(notice, nullptr);
 
     const bool later = is_request && one_of(verdict, static_cast<int>(CMXX_REQUEST_PARKED),
                                             static_cast<int>(CMXX_REQUEST_RETRY_BLOCKING));
     if (later && put_off(notice, owned))
         return;
-    if (admitted_by && verdict && !later)
-        admitted_by->admit();
+    if (notice.seat.has_place)
+        notice.seat.lobby->leave();
     if (later)
         route_.port().counters.add(Drop::overload);
     // Linux's consumers return ENOMEM to have a request dropped, so that its sender tries again.
@@ -117,9 +115,19 @@ int Connection::offer_request(Notice& notice)
     return call_handler(notice, &listener->id());
 }
 
-int Connection::park(cmxx_lobby& lobby)
+int Connection::enter(cmxx_lobby& lobby)
 {
-    current_->lobby = share(lobby);
+    Seat& seat = current_->seat;
+    // While it waited, another listener may have taken over the address.
+    const Ref<cmxx_lobby> earlier = std::exchange(seat.lobby, {});
+    if (std::exchange(seat.has_place, false)) {
+        if (earlier.get() == &lobby)
+            return 0;
+        earlier->leave();
+    }
+    if (lobby.try_enter())
+        return 0;
+    seat.lobby = share(lobby);
     return CMXX_REQUEST_PARKED;
 }
 
@@ -132,12 +140,12 @@ bool Connection::put_off(Notice& notice, Box<Notice>& owned)
             return false;
         owned->event = notice.event;
         owned->packet = std::move(notice.packet);
-        owned->lobby = std::move(notice.lobby);
+        owned->seat.lobby = std::move(notice.seat.lobby);
     }
     using Seating = cmxx_lobby::Seating;
     const auto guard = lock_.lock();
-    const Seating seating =
-        owned->lobby ? owned->lobby->seat(owned->seat, *this) : Seating::try_again;
+    Seat& seat = owned->seat;
+    const Seating seating = seat.lobby ? seat.lobby->seat(seat, *this) : Seating::placed;
     if (seating == Seating::full)
         return false;
     notices_.push_front(*owned.leak());

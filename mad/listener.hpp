@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/// Where requests go: the ids that listen, and the lobbies that hold requests for them.
+/// The ids that listen.
 #pragma once
 
-#include "base/list.hpp"
 #include "kernel/memory.hpp"
 #include "kernel/table.hpp"
 
 namespace cmxx::mad {
-
-class Connection;
 
 struct ServiceKey {
     bool operator==(const ServiceKey&) const = default;
@@ -54,37 +51,4 @@ private:
     Gate visits_;
 };
 
-/// A request's place in a lobby.
-struct Seat {
-    ListHook hook;
-    Ref<Connection> request;
-    bool was_admitted = false;
-};
-
 } // namespace cmxx::mad
-
-/// Requests that wait for room in a backlog, oldest first.
-struct cmxx_lobby : cmxx::Counted<cmxx_lobby> {
-public:
-    /// Past this a request is dropped, and its sender has to retry.
-    static constexpr cmxx::u32 capacity = 16384;
-
-    enum class Seating : cmxx::u8 { seated, full, try_again };
-
-    /// One that was admitted, only to find the room taken, gets its place at the front back.
-    Seating seat(cmxx::mad::Seat& seat, cmxx::mad::Connection& request);
-    /// Returns whether a request was waiting.
-    bool admit();
-    void close();
-
-private:
-    struct Queue {
-        cmxx::List<cmxx::mad::Seat, &cmxx::mad::Seat::hook> seats;
-        cmxx::u32 size = 0;
-        /// Room appeared while a request that had been turned away was on its way here.
-        bool missed = false;
-        bool closed = false;
-    };
-
-    cmxx::Guarded<Queue> queue_{cmxx::lock_class<"ib_cm.lobby">};
-};

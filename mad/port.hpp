@@ -3,10 +3,13 @@
 #pragma once
 
 #include "base/list.hpp"
+#include "kernel/handoff.hpp"
 #include "kernel/registration.hpp"
 #include "mad/outbox.hpp"
 
 namespace cmxx::mad {
+
+class Connection;
 
 /// QP 1, which every CM message goes to unless a consumer redirects it.
 inline constexpr u32 management_qpn = 1;
@@ -46,6 +49,9 @@ public:
     /// Null once the port is closed. Good until the caller's RCU section ends.
     ib_mad_agent* agent() const { return agent_.load(); }
 
+    /// For a timer, whose context cannot do all that a time-out may need.
+    void expire_later(Connection& connection);
+
     /// Held while a received packet is being dealt with.
     Gate reception;
     Counters counters;
@@ -61,6 +67,7 @@ public:
 
 private:
     void advertise(bool supported);
+    void expire_all();
 
     ib_device& device_;
     u32 number_;
@@ -68,6 +75,8 @@ private:
     bool has_files_ = false;
     Atomic<bool> closing_;
     Atomic<ib_mad_agent*> agent_;
+    Handoff<Connection> expired_;
+    work_struct expiry_{};
 };
 
 /// A device that has at least one such port.

@@ -80,27 +80,15 @@ void Channel::drop_events_of(Group& group)
     }
 }
 
-void Channel::set_backlog(Context& listener, u32 backlog)
+void Channel::set_listening(Context& listener, bool listening)
 {
     const auto queue = queue_.lock();
-    listener.backlog_ = backlog;
-}
-
-bool Channel::has_room_for_request(Context& listener)
-{
-    const auto queue = queue_.lock();
-    const bool has_room = listener.unread_requests_ < listener.backlog_;
-    listener.refused_requests_ += !has_room;
-    return has_room;
+    listener.listening_ = listening;
 }
 
 void Channel::post(Box<Event> event)
 {
-    {
-        const auto queue = queue_.lock();
-        event->owner.unread_requests_ += bool{event->request};
-        append(*queue, *event.leak());
-    }
+    append(*queue_.lock(), *event.leak());
     wake_up_readers(&readers_);
 }
 
@@ -128,13 +116,8 @@ void Channel::note_read(Event& event)
     ++owner.events_reported_;
     if (event.group)
         ++event.group->events_reported;
-    if (!event.request)
-        return;
-    --owner.unread_requests_;
-    if (owner.refused_requests_ && owner.backlog_) {
-        --owner.refused_requests_;
+    if (event.request && owner.listening_)
         cmxx_rdma_backlog_has_room(owner.id_);
-    }
 }
 
 /// Returns whether there was an event.

@@ -22,9 +22,7 @@ public:
     u32 remove(Context& context, Events& unread);
     void drop_events_of(Group& group);
 
-    void set_backlog(Context& listener, u32 backlog);
-    /// If there is none, the listener's id is told when there is.
-    bool has_room_for_request(Context& listener);
+    void set_listening(Context& listener, bool listening);
     void post(Box<Event> event);
 
     /// Before a command that sends. A program with unread events is about to send more, so the

@@ -106,8 +106,8 @@ Result<> listen(const Call& call)
     const auto context = TRY(Context::lock(call.channel, command.id));
     const u32 most = manager->max_backlog.value();
     const int backlog = static_cast<int>(command.backlog ? min(command.backlog, most) : most);
-    // A second listen fails, but like a socket's it changes the backlog.
-    context->set_backlog(backlog);
+    // A request can be read before the call returns.
+    context->set_listening(true);
     return check(rdma_listen(context.id(), backlog));
 }
 

@@ -167,23 +167,20 @@ u32 Context::finish()
 void Context::close_id()
 {
     // Reading a request's event asks the listener's id for another.
-    if (backlog_)
-        set_backlog(0);
+    if (listening_)
+        set_listening(false);
     if (id_)
         rdma_destroy_id(std::exchange(id_, nullptr));
 }
 
 void Context::close_evicted()
 {
-    for (Context* next = manager->evicted.exchange(nullptr); next;) {
-        const Locked context(Ref<Context>::adopt(std::exchange(next, next->next_evicted_)));
-        context->close_id();
-    }
+    manager->evicted.drain([](Ref<Context> context) { Locked(std::move(context))->close_id(); });
 }
 
-void Context::set_backlog(int backlog)
+void Context::set_listening(bool listening)
 {
-    channel_->set_backlog(*this, backlog);
+    channel_->set_listening(*this, listening);
 }
 
 u32 Context::migrate(Channel& to)
@@ -205,13 +202,9 @@ int Context::report(rdma_cm_id& id, const rdma_cm_event& from)
     if (from.event == RDMA_CM_EVENT_CONNECT_REQUEST)
         return report_request(id, from).status();
 
-    if (from.event == RDMA_CM_EVENT_DEVICE_REMOVAL) {
-        // A command may hold our mutex and be waiting for this handler, so the id goes later.
-        Context* self = share(*this).leak();
-        do
-            next_evicted_ = manager->evicted.load();
-        while (!manager->evicted.replace(next_evicted_, self));
-    }
+    // A command may hold our mutex and be waiting for this handler, so the id goes later.
+    if (from.event == RDMA_CM_EVENT_DEVICE_REMOVAL)
+        manager->evicted.add(share(*this));
     if (!uid_ || !channel_)
         return 0;
     auto made = Event::make(*this, id, from);
@@ -232,7 +225,6 @@ int Context::report(rdma_cm_id& id, const rdma_cm_event& from)
 /// The listener's handler mutex is held too, so its requests come one at a time.
 Result<> Context::report_request(rdma_cm_id& child, const rdma_cm_event& from)
 {
-    TRY(require(channel_->has_room_for_request(*this), EBUSY));
     Box<Event> event = TRY(Event::make(*this, *id_, from));
     event->request = TRY(make());
     event->request->id_ = &child;

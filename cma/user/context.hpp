@@ -121,7 +121,7 @@ public:
 
     /// Returns how many of its events were read. The caller holds the lock.
     u32 migrate(Channel& to);
-    void set_backlog(int backlog);
+    void set_listening(bool listening);
     /// The caller holds the id's handler mutex.
     void set_uid(u64 uid) { uid_ = uid; }
     int report(rdma_cm_id& id, const rdma_cm_event& event);
@@ -130,6 +130,7 @@ public:
     Channel& channel() const { return *channel_; }
 
     TableHook by_handle;
+    Context* next_handed_off = nullptr;
     List<Group, &Group::hook> groups;
 
 private:
@@ -149,17 +150,13 @@ private:
     Ref<Channel> channel_;
     /// Events for a request are dropped until accepting it gives it one.
     u64 uid_ = 0;
-    Context* next_evicted_ = nullptr;
 
     // Under the channel's lock.
     ListHook in_channel_;
     List<Event, &Event::in_context> events_;
     u32 events_reported_ = 0;
-    /// How many unread requests it may have, and has. Zero unless it listens.
-    u32 backlog_ = 0;
-    u32 unread_requests_ = 0;
-    /// Turned away and not yet asked back.
-    u32 refused_requests_ = 0;
+    /// Its id must be told when one of its requests is read.
+    bool listening_ = false;
 };
 
 } // namespace cmxx::user

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cma/user/channel.hpp"
+#include "kernel/handoff.hpp"
 #include "kernel/registration.hpp"
 
 namespace cmxx::user {
@@ -36,8 +37,8 @@ struct Module {
     Slab<Context> context_slab;
     Handles<Context> contexts{lock_class<"rdma_ucm.contexts">};
     Handles<Group> groups{lock_class<"rdma_ucm.groups">};
-    /// A stack, each with a reference.
-    Atomic<Context*> evicted;
+    /// Those that have heard of their device's removal.
+    Handoff<Context> evicted;
 
     Sysctl max_backlog{1024};
     Registration<miscdevice, misc_register, misc_deregister> device;

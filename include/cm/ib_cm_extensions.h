@@ -20,7 +20,7 @@ bool cmxx_ib_cm_may_block(struct ib_cm_id* id);
 enum cmxx_request_verdict {
     /* Call again where the handler may block. */
     CMXX_REQUEST_RETRY_BLOCKING = 0x10000,
-    /* The result of cmxx_lobby_park(): call again when the lobby admits the request. */
+    /* From cmxx_lobby_enter(): call again when the lobby has a place for the request. */
     CMXX_REQUEST_PARKED,
 };
 
@@ -31,12 +31,19 @@ enum cmxx_request_verdict {
 void cmxx_ib_cm_cork(struct ib_device* device, u32 port);
 void cmxx_ib_cm_flush(struct ib_device* device, u32 port);
 
-/* A lobby holds the requests that found a backlog full, so that their senders need not retry. */
+/*
+ * A lobby has a place for each request that a backlog allows, none at first. It holds the requests
+ * that find no place, so that their senders need not retry.
+ */
 struct cmxx_lobby;
 struct cmxx_lobby* cmxx_lobby_open(void);
+void cmxx_lobby_resize(struct cmxx_lobby* lobby, u32 places);
 /* Hands every waiting request back to the listener's handler. */
 void cmxx_lobby_close(struct cmxx_lobby* lobby);
-/* For a request's handler, which must return the result. */
-int cmxx_lobby_park(struct cmxx_lobby* lobby, struct ib_cm_id* request);
-/* The backlog has room for one more. */
-void cmxx_lobby_admit(struct cmxx_lobby* lobby);
+/*
+ * Takes a place and returns zero, or returns what the request's handler must. Without a request,
+ * which is one that cannot wait, that is -EBUSY.
+ */
+int cmxx_lobby_enter(struct cmxx_lobby* lobby, struct ib_cm_id* request);
+/* Gives a place back. Does not sleep. */
+void cmxx_lobby_leave(struct cmxx_lobby* lobby);

@@ -7,13 +7,13 @@
 /*
  * rdma_create_user_id(), for a handler that only queues the event. It is called where the event
  * arises: in the call that causes it, or in a port's receive callback. It returns zero, except to
- * refuse a connect request; -EBUSY means that its backlog is full.
+ * refuse a connect request. A request that it takes counts against the listener's backlog.
  */
 struct rdma_cm_id* cmxx_rdma_create_prompt_id(rdma_cm_event_handler handler, void* context,
                                               enum rdma_ucm_port_space port_space,
                                               enum ib_qp_type qp_type);
 
-/* One request that found the backlog full may now be offered again. Does not sleep. */
+/* One of the requests that the handler took no longer counts. Does not sleep. */
 void cmxx_rdma_backlog_has_room(struct rdma_cm_id* listener);
 
 /* Holds back what the id's port sends, briefly, because more will follow. */

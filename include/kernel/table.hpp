@@ -173,7 +173,7 @@ private:
     /// When memory is short the chains just get longer.
     [[gnu::noinline]] void grow(Shard& shard)
     {
-        const u32 count = 4 * (shard.mask + 1);
+        const u32 count = 2 * (shard.mask + 1);
         if (count > most_buckets)
             return;
         auto** buckets =

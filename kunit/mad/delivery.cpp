@@ -28,16 +28,13 @@ void expect_destroy_to_wait(Consumer& cm, ib_cm_id* id)
     cm.released.store(true);
 }
 
-/// A prompt listener that takes `room` requests, and parks the others.
+/// A prompt listener whose lobby has no places yet.
 Result<ib_cm_id*> listen_with_lobby(ConsumerOn<Rxe>& cm)
 {
     cm.lobby = cmxx_lobby_open();
     TRY(require(cm.lobby, ENOMEM));
     cm.react([&cm](ib_cm_id* id, const ib_cm_event& event) {
-        if (event.event != IB_CM_REQ_RECEIVED || cm.room.subtract(1) > 0)
-            return 0;
-        cm.room.add(1);
-        return cmxx_lobby_park(cm.lobby, id);
+        return event.event == IB_CM_REQ_RECEIVED ? cmxx_lobby_enter(cm.lobby, id) : 0;
     });
     return cm.own(cmxx_ib_cm_listen_prompt(cm.device, Consumer::handler, service));
 }
@@ -52,8 +49,6 @@ Result<ib_cm_id*> park_one(Consumer& cm)
 
 void expect_admission(Consumer& cm, const ib_cm_id* active)
 {
-    cm.room.add(1);
-    cmxx_lobby_admit(cm.lobby);
     EXPECT_EQ(MUST(cm.hear(nullptr, IB_CM_REQ_RECEIVED))->id->remote_id, active->local_id);
 }
 
@@ -243,11 +238,17 @@ TEST(a_lobby_admits_the_oldest_request_that_still_stands)
     cm->destroy(leaving);
     ASSERT(cm->counts("cm_rx_msgs/rej", 1));
 
-    // One that finds the room gone again keeps its place.
-    cmxx_lobby_admit(cm->lobby);
-    ASSERT(eventually([&] { return cm->count(IB_CM_REQ_RECEIVED) == 4; }));
+    cmxx_lobby_resize(cm->lobby, 1);
     expect_admission(*cm, first);
-    expect_admission(*cm, last);
+    // A newcomer does not pass those that wait.
+    ib_cm_id* newcomer = MUST(park_one(*cm));
+    EXPECT_EQ(cmxx_lobby_enter(cm->lobby, nullptr), -EBUSY);
+    for (const ib_cm_id* next : {last, newcomer}) {
+        cmxx_lobby_leave(cm->lobby);
+        expect_admission(*cm, next);
+    }
+    cmxx_lobby_leave(cm->lobby);
+    EXPECT_EQ(cmxx_lobby_enter(cm->lobby, nullptr), 0);
 }
 
 TEST(room_that_appears_while_a_request_is_turned_away_is_not_lost)
@@ -255,10 +256,9 @@ TEST(room_that_appears_while_a_request_is_turned_away_is_not_lost)
     const auto cm = MUST(start<Rxe>());
     MUST(listen_with_lobby(*cm));
     cm->react([&cm = *cm](ib_cm_id* id, const ib_cm_event&) {
-        if (cm.entered.exchange(true))
-            return 0;
-        cmxx_lobby_admit(cm.lobby);
-        return cmxx_lobby_park(cm.lobby, id);
+        const int verdict = cmxx_lobby_enter(cm.lobby, id);
+        cmxx_lobby_resize(cm.lobby, 1);
+        return verdict;
     });
     MUST(cm->offer(cm->request()));
 }

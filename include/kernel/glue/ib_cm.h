@@ -50,8 +50,9 @@ CMXX_SYMBOL(cmxx_ib_cm_cork);
 CMXX_SYMBOL(cmxx_ib_cm_flush);
 CMXX_SYMBOL(cmxx_lobby_open);
 CMXX_SYMBOL(cmxx_lobby_close);
-CMXX_SYMBOL(cmxx_lobby_park);
-CMXX_SYMBOL(cmxx_lobby_admit);
+CMXX_SYMBOL(cmxx_lobby_resize);
+CMXX_SYMBOL(cmxx_lobby_enter);
+CMXX_SYMBOL(cmxx_lobby_leave);
 
 /* ib_core exports these without a public prototype. */
 int ib_port_register_client_groups(struct ib_device*, u32, const struct attribute_group**);
