@@ -200,15 +200,16 @@ Result<> Connection::step_and_tell(Stimulus input, Packet* packet, bool in_recei
 /// A send may need an address handle, which rxe cannot make or destroy in softirq context.
 void Connection::on_timer()
 {
-    const auto guard = lock_.lock();
-    if (!std::exchange(expired_, true))
-        route_.port().expire_later(*this);
+    if (expired_.exchange(true))
+        return;
+    manager->expired.add(share(*this));
+    manager->expiries.queue(manager->expiry);
 }
 
 void Connection::expire()
 {
+    expired_.exchange(false);
     const auto poll = [this](Machine& machine, Turn& turn) {
-        expired_ = false;
         machine.poll(turn);
         if (!one_of(turn.event, Event::none, Event::timewait_exit))
             trace_icm_mad_send_err(&id, IB_WC_RESP_TIMEOUT_ERR);
@@ -218,7 +219,6 @@ void Connection::expire()
         return;
     // Memory was short.
     const auto guard = lock_.lock();
-    expired_ = false;
     if (machine_.is_waiting())
         timer_.arm(*this, coarse_now() + microseconds_per_tick);
 }

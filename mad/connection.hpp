@@ -205,7 +205,7 @@ private:
     bool prompt_ = false;
     bool destroyed_ = false;
     /// Its timer has run out, and it is waiting for expire().
-    bool expired_ = false;
+    Atomic<bool> expired_;
     /// Which of its port's allowances it is using.
     bool unclaimed_ = false;
     bool orphan_ = false;

@@ -25,6 +25,14 @@ void remove_device(ib_device*, void* data)
     ours->hook.unlink();
 }
 
+void expire_all(work_struct*)
+{
+    manager->expired.drain([](const Ref<Connection>& connection) {
+        connection->expire();
+        cond_resched();
+    });
+}
+
 int on_interface_event(notifier_block*, unsigned long event, void*)
 {
     if (one_of(event, NETDEV_CHANGEADDR, NETDEV_BONDING_FAILOVER, NETDEV_CHANGELOWERSTATE,
@@ -42,7 +50,8 @@ Result<> Module::start()
 {
     TRY(connections.open("cmxx_connection"));
     TRY(events.open("ib_cm", 0, handlers_per_cpu));
-    TRY(expiries.open("ib_cm_expiry", 0, 1));
+    init_work(&expiry, expire_all);
+    TRY(expiries.open("ib_cm_expiry", 0, 0));
     TRY(resolutions.open("ib_cm_resolve", WQ_UNBOUND, 0));
     interfaces.entry.notifier_call = on_interface_event;
     TRY(interfaces.open());

@@ -2,6 +2,7 @@
 /// Everything that ib_cm has one of.
 #pragma once
 
+#include "kernel/handoff.hpp"
 #include "mad/connection.hpp"
 
 namespace cmxx::mad {
@@ -22,10 +23,15 @@ struct Module {
     Atomic<u32> next_local_id{get_random_u32()};
     Atomic<u64> assigned_services;
 
+    /// Those whose timer has run out. Its context may not take their locks: some drivers make
+    /// address handles under locks that softirqs can interrupt.
+    Handoff<Connection> expired;
+    work_struct expiry{};
+
     CounterFiles counter_files;
     /// Calls the handlers that may block.
     WorkQueue events;
-    /// Retries and time-outs, which no handler may hold up.
+    /// What timers leave to do, which no handler may hold up.
     WorkQueue expiries;
     /// Waits for neighbours. Apart from `events`, so that dead senders hold up no handler.
     WorkQueue resolutions;

@@ -1,11 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "mad/outbox.hpp"
 
+#include "mad/module.hpp"
+
 namespace cmxx::mad {
 
 Outbox::Outbox(Counters& counters) : counters_(counters)
 {
-    PreciseTimer::bind<&Outbox::timer_, &Outbox::flush>(*this);
+    PreciseTimer::bind<&Outbox::timer_, &Outbox::on_timer>(*this);
+    init_work(&overdue_, [](work_struct* work) { owner_of(&Outbox::overdue_, *work).flush(); });
+}
+
+void Outbox::on_timer()
+{
+    // A failed send may free an address handle, which not every driver can do in a softirq.
+    manager->expiries.queue(overdue_);
 }
 
 void Outbox::post(Envelope envelope, bool again)
@@ -62,6 +71,7 @@ void Outbox::close()
     batch_.lock()->closed = true;
     flush();
     timer_.cancel_and_wait();
+    manager->expiries.flush();
 }
 
 } // namespace cmxx::mad

@@ -38,6 +38,7 @@ private:
         bool closed = false;
     };
 
+    void on_timer();
     void post(Envelope envelope, bool again);
     void post_all(Batch& batch);
 
@@ -46,6 +47,7 @@ private:
     Atomic<bool> corked_;
     Guarded<Batch> batch_{lock_class<"ib_cm.outbox">};
     PreciseTimer timer_;
+    work_struct overdue_{};
 };
 
 } // namespace cmxx::mad

@@ -23,21 +23,6 @@ void on_received(ib_mad_agent* agent, ib_mad_send_buf*, ib_mad_recv_wc* completi
 Port::Port(ib_device& device, u32 number)
     : device_(device), number_(number), roce_(rdma_protocol_roce(&device, number))
 {
-    bind_work<&Port::expiry_, &Port::expire_all>(*this);
-}
-
-void Port::expire_later(Connection& connection)
-{
-    expired_.add(share(connection));
-    manager->expiries.queue(expiry_, *this);
-}
-
-void Port::expire_all()
-{
-    expired_.drain([](const Ref<Connection>& connection) {
-        connection->expire();
-        cond_resched();
-    });
 }
 
 Port* Port::find(ib_device& device, u32 number)

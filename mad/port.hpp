@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/list.hpp"
-#include "kernel/handoff.hpp"
 #include "kernel/registration.hpp"
 #include "mad/outbox.hpp"
 
@@ -49,9 +48,6 @@ public:
     /// Null once the port is closed. Good until the caller's RCU section ends.
     ib_mad_agent* agent() const { return agent_.load(); }
 
-    /// For a timer, whose context cannot do all that a time-out may need.
-    void expire_later(Connection& connection);
-
     /// Held while a received packet is being dealt with.
     Gate reception;
     Counters counters;
@@ -67,7 +63,6 @@ public:
 
 private:
     void advertise(bool supported);
-    void expire_all();
 
     ib_device& device_;
     u32 number_;
@@ -75,8 +70,6 @@ private:
     bool has_files_ = false;
     Atomic<bool> closing_;
     Atomic<ib_mad_agent*> agent_;
-    Handoff<Connection> expired_;
-    work_struct expiry_{};
 };
 
 /// A device that has at least one such port.

@@ -25,6 +25,9 @@ public:
 
     void flush() { flush_workqueue(queue_); }
 
+    /// For work whose owner flushes the queue before it goes.
+    void queue(work_struct& work) { queue_work(queue_, &work); }
+
     /// Queues `work` unless it is queued already. Its function adopts the reference to `owner`,
     /// of which the caller must hold another.
     template <class Owner> void queue(work_struct& work, Owner& owner)

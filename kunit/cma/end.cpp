@@ -283,11 +283,6 @@ int End::on_event(rdma_cm_id* id, rdma_cm_event* event)
 
 int End::on_request(rdma_cm_id& id, const rdma_cm_event& event)
 {
-    if (vacancies.load() == 0) {
-        turned_away.add(1);
-        return -EBUSY;
-    }
-    vacancies.subtract(1);
     End* request = allocate<End>(GFP_KERNEL, id, *this);
     if (!EXPECT(request))
         return -ENOMEM;

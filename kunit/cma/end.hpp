@@ -115,9 +115,6 @@ public:
     Habits habits;
     /// For connect and accept. The QP number is one that no other end has.
     rdma_conn_param parameters{};
-    /// A listener says that its backlog is full once it has taken this many requests.
-    Atomic<int> vacancies{1 << 30};
-    Atomic<int> turned_away;
 
 private:
     End(bool is_prompt, ib_qp_type qp_type, const void* owner);

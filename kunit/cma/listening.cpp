@@ -36,27 +36,42 @@ bool is_rejected(const Address& address, int reason = IB_CM_REJ_CONSUMER_DEFINED
 struct Crowd {
     bool gather(const char* listen_on = on_rxe, const char* to = on_rxe)
     {
-        listener.vacancies.store(0);
-        if (!EXPECT_EQ(listener.listen(at(listen_on)), 0))
+        if (!EXPECT_EQ(listener.bind(at(listen_on)), 0) || !EXPECT_EQ(rdma_listen(listener, 1), 0) ||
+            !join(first, to, 9))
             return false;
-        for (int index = 0; index < std::ssize(clients); ++index)
-            if (!clients[index].reach(at(to, listener.port())) ||
-                !EXPECT_EQ(clients[index].connect(pattern(1, index)), 0) ||
-                !EXPECT(eventually([&] { return listener.turned_away.load() > index; })))
+        End* server = next(9);
+        if (!EXPECT(server))
+            return false;
+        server->habits.refuses = RDMA_CM_EVENT_DEVICE_REMOVAL;
+        for (int index = 0; End & client : clients)
+            if (!join(client, to, index++))
                 return false;
         return true;
+    }
+
+    bool join(End& client, const char* to, int mark)
+    {
+        // A port keeps its messages in order, so the request has arrived when a later one fails.
+        return client.reach(at(to, listener.port())) &&
+               EXPECT_EQ(client.connect(pattern(1, mark)), 0) &&
+               is_rejected(at(to, port), IB_CM_REJ_INVALID_SERVICE_ID);
     }
 
     /// Makes room for one, which must be this client.
     End* admit(size_t client)
     {
-        listener.vacancies.store(1);
         cmxx_rdma_backlog_has_room(listener);
+        return next(client);
+    }
+
+    End* next(size_t client)
+    {
         End* server = listener.next_request();
         return server && server->last().carries(pattern(1, client)) ? server : nullptr;
     }
 
     End listener{prompt};
+    End first;
     std::array<End, 3> clients;
 };
 
@@ -162,19 +177,16 @@ TEST(the_lobby_admits_one_at_a_time_in_order)
             EXPECT_EQ(server->accept(), 0);
             EXPECT(client.sees(RDMA_CM_EVENT_CONNECT_RESPONSE));
         }
-        // Nobody was offered a second time in vain.
-        EXPECT_EQ(crowd.listener.turned_away.load(), 3);
     }
 }
 
-TEST(a_request_that_is_turned_away_again_keeps_its_place)
+TEST(a_second_listen_changes_the_backlog)
 {
     Crowd crowd;
     ASSERT(crowd.gather());
-    cmxx_rdma_backlog_has_room(crowd.listener);
-    ASSERT(eventually([&] { return crowd.listener.turned_away.load() == 4; }));
+    EXPECT_EQ(rdma_listen(crowd.listener, 3), -EINVAL);
+    EXPECT(crowd.next(0) && crowd.next(1));
     EXPECT(crowd.listener.sees_nothing());
-    EXPECT(crowd.admit(0));
 }
 
 TEST(a_client_that_gives_up_passes_its_turn_on)
@@ -201,15 +213,14 @@ TEST(the_lobby_outlasts_the_device_of_its_requests)
     const auto fabric = MUST(Fabric::roce());
     Crowd crowd;
     ASSERT(crowd.gather("0.0.0.0", "203.0.113.1"));
+    crowd.first.habits.refuses = RDMA_CM_EVENT_DEVICE_REMOVAL;
     for (End& client : crowd.clients)
         client.habits.refuses = RDMA_CM_EVENT_DEVICE_REMOVAL;
     fabric->unplugged.store(true);
     fabric->near.remove();
 
     End late;
-    ASSERT(late.reach(at(on_rxe, crowd.listener.port())));
-    ASSERT_EQ(late.connect(pattern(1, 3)), 0);
-    ASSERT(eventually([&] { return crowd.listener.turned_away.load() == 4; }));
+    ASSERT(crowd.join(late, on_rxe, 3));
     EXPECT(crowd.admit(3));
 }
 

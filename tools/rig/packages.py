@@ -13,7 +13,8 @@ from .host import CACHE, RigError, locked, made_once, output_of, say, step
 
 # None of these starts a service.
 BUILD_TOOLS = ("make", "g++", "dwarves", "python3-pyelftools", "xz-utils", "kmod", "libelf1",
-               "libssl3", "pkg-config", "librdmacm-dev", "libcli11-dev", "libfmt-dev")
+               "libssl3", "pkg-config", "librdmacm-dev", "libcli11-dev", "libfmt-dev",
+               "nlohmann-json3-dev")
 GUEST_TOOLS = ("qemu-system-x86", "busybox-static", "cpio", "iproute2", "procps", "rdmacm-utils",
                "ibverbs-providers", "ibverbs-utils")
 UML_TOOLS = ("bc", "bison", "flex")
