@@ -95,14 +95,15 @@ Address implied_source(const Address& remote)
     return local;
 }
 
-} // namespace
-
+/// Attaches the id to the port that has its source address, which its link describes.
 Result<> attach_by_source(Id& id)
 {
     TRY(require(id.id.ps != RDMA_PS_IPOIB || id.link().dev_type == ARPHRD_INFINIBAND, EINVAL));
     return attach_to_first(id,
                            [&](DevicePort& port) { return port.backend->find_source(port, id); });
 }
+
+} // namespace
 
 void describe_infiniband_link(const Address& local, rdma_dev_addr& link)
 {

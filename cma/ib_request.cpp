@@ -105,9 +105,14 @@ private:
         PortSpace* space = PortSpace::find(interface_ ? *dev_net(interface_.get()) : init_net,
                                            service_id_ >> 16 & 0xffff);
         const auto list = manager->bind_lists.lock({space, service_id_ & 0xffff});
-        Binding* found = list.find_if([&](Binding& binding) {
-            return binding.id().state.is(State::listen) && is_for(binding.id());
-        });
+        const auto first = [&](bool ip) {
+            return list.find_if([&](Binding& binding) {
+                Id& id = binding.id();
+                return id.state.is(State::listen) && id.source().is_ip() == ip && is_for(id);
+            });
+        };
+        // An AF_IB listener can share a port with another user's, and must not take its requests.
+        Binding* found = first(true) ?: first(false);
         TRY(require(found, EINVAL));
         return share(found->id());
     }

@@ -200,8 +200,6 @@ private:
     Result<> resolve_ip(unsigned long timeout_ms);
 };
 
-/// Attaches the id to the port that has its source address, which its link describes.
-Result<> attach_by_source(rdma_id_private& id);
 /// What rdma_translate_ip() does, for an AF_IB address.
 void describe_infiniband_link(const Address& local, rdma_dev_addr& link);
 

@@ -58,13 +58,15 @@ int on_event(iw_cm_id* transport, iw_cm_event* from)
     return id.deliver_from_transport(event, handler);
 }
 
-/// A wildcard socket takes connections to any interface, which may be another device's.
+/// A wildcard socket takes connections to any interface, even one that is not its device's. The id
+/// stays on that device all the same, because its connection is there.
 Result<> attach_accepted(Id& child, Id& receiver)
 {
     for (DevicePort& port : receiver.port().device->ports())
         if (auto source = port.backend->find_source(port, child))
             return child.attach(port, source.take());
-    return attach_by_source(child);
+    DevicePort& port = receiver.port();
+    return child.attach(port, TRY(adopt(rdma_get_gid_attr(&port.device->raw(), port.number, 0))));
 }
 
 /// `receiver` is the listener, or its child on the device that the request came to.
@@ -130,7 +132,7 @@ public:
         const net_device* wanted = dev_get_by_index_rcu(&id.network(), id.link().bound_dev_if);
         // Older kernels do not record an iWARP port's interface. Its GID is that interface's MAC.
         auto own = check(rdma_read_gid_attr_ndev_rcu(entry.get()));
-        TRY(require(own ? wanted && on_same_link(**own, *wanted)
+        TRY(require(own ? wanted && dev_net(*own) == &id.network() && on_same_link(**own, *wanted)
                         : Gid::of(entry->gid) == Gid::of(gid_of(id, true)),
                     ENODEV));
         return entry;

@@ -242,11 +242,14 @@ Result<ib_cm_id*> Connection::listen(u64 service_id, bool shareable, bool prompt
     auto listener = TRY(Box<Listener>::make(GFP_ATOMIC, id, prompt));
     const auto guard = lock_.lock();
     TRY(require(machine_.state() == State::idle, EINVAL));
-    ib_cm_id* listening = TRY(listener->publish(service_id, shareable));
+    // Once it is published another consumer can share this id, and destroy it.
+    listener_ = std::move(listener);
+    Undo forget([this] { listener_ = {}; });
+    ib_cm_id* listening = TRY(listener_->publish(service_id, shareable));
     if (listening == &id) {
+        forget.dismiss();
         machine_.listen();
         id.state = IB_CM_LISTEN;
-        listener_ = std::move(listener);
     }
     return listening;
 }
@@ -364,6 +367,8 @@ Result<> Connection::begin(const RequestKey& key, Route route, Box<Route> altern
         if (connection.enter_request_tables())
             return true;
         trace_icm_insert_failed_err(machine.local_id(), machine.remote_id());
+        // It has no handler, so a message that finds it must raise no event.
+        machine.abandon(true, turn);
         return false;
     };
     const Result<> begun = connection.step_and_tell(Stimulus(start), &request, true);
@@ -372,13 +377,17 @@ Result<> Connection::begin(const RequestKey& key, Route route, Box<Route> altern
     return begun;
 }
 
-/// Fails if another port or worker has just taken the same request or QP.
+/// Fails if another port or worker has just taken the same request or QP. A sender may use its id
+/// again once a request has ended, and the new one then takes the old one's place.
 bool Connection::enter_request_tables()
 {
     {
         auto slot = manager->by_request.lock(request_key());
-        if (slot.find_if([](const Connection& other) { return !other.has_ended(); }))
-            return false;
+        if (Connection* earlier = slot.find()) {
+            if (!earlier->has_ended())
+                return false;
+            slot.erase(*earlier);
+        }
         id.state = static_cast<ib_cm_state>(machine_.state());
         slot.insert(*this);
     }

@@ -145,6 +145,9 @@ bool Connection::put_off(Notice& notice, Box<Notice>& owned)
     using Seating = cmxx_lobby::Seating;
     const auto guard = lock_.lock();
     Seat& seat = owned->seat;
+    // Listeners that nobody reads must not use up the allowance that the others depend on.
+    if (seat.lobby && request_port_->unclaimed.is_half_used())
+        return false;
     const Seating seating = seat.lobby ? seat.lobby->seat(seat, *this) : Seating::placed;
     if (seating == Seating::full)
         return false;

@@ -29,6 +29,8 @@ AddressHandle::~AddressHandle()
 {
     if (handle)
         rdma_destroy_ah_user(handle, 0, nullptr);
+    if (keeper)
+        keeper->kept_handles.give_back();
 }
 
 Envelope::~Envelope()
@@ -78,6 +80,9 @@ Result<Ref<AddressHandle>> Peer::handle(ib_pd& domain)
         auto made = TRY(make_ref<AddressHandle>(GFP_ATOMIC));
         rdma_ah_attr vector = address_vector(0);
         made->handle = TRY(check(rdma_create_ah(&domain, &vector, 0)));
+        if (!port_->kept_handles.take())
+            return made;
+        made->keeper = port_.get();
         resources->handle = std::move(made);
     }
     return resources->handle;

@@ -37,6 +37,8 @@ class AddressHandle : public Counted<AddressHandle> {
 public:
     ~AddressHandle();
     ib_ah* handle = nullptr;
+    /// Set if it counts among that port's kept handles.
+    Port* keeper = nullptr;
 };
 
 /// A zeroed MAD that is addressed and ready to be filled in and posted.

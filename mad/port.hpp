@@ -25,6 +25,7 @@ public:
     }
 
     void give_back() { used_.subtract(1); }
+    bool is_half_used() const { return used_.load() > Most / 2; }
 
 private:
     Atomic<int> used_;
@@ -57,6 +58,8 @@ public:
     Allowance<65536> unclaimed;
     /// Destroyed ids that still retry a DREQ or remember a request.
     Allowance<131072> orphans;
+    /// Address handles that peers keep. The device has only so many, and programs need some.
+    Allowance<8192> kept_handles;
     /// Packets that wait for their sender's neighbour entry.
     Allowance<4096> unresolved;
     ListHook hook;

@@ -16,12 +16,9 @@ Ref<Connection> find_by_local_id(u32 local_id)
     return Ref<Connection>::share(manager->by_local_id.lock(local_id).find());
 }
 
-/// A sender may use its id again once a request has ended.
 Ref<Connection> find_by_request(const RequestKey& key)
 {
-    const auto slot = manager->by_request.lock(key);
-    Connection* live = slot.find_if([](const Connection& each) { return !each.has_ended(); });
-    return Ref<Connection>::share(live ? live : slot.find());
+    return Ref<Connection>::share(manager->by_request.lock(key).find());
 }
 
 void retire_stale(Connection& stale)
@@ -181,9 +178,10 @@ private:
             return passed;
 
         TRY(find_sender());
-        if (const auto stale = Ref<Connection>::share(
+        // Another copy of this request may have waited for the same neighbour, and woken first.
+        if (const auto holder = Ref<Connection>::share(
                 manager->by_qp.lock({request.local_guid, request.local_qpn}).find()))
-            return reject_stale(*stale);
+            return holder->request_key() == key ? pass_to(holder.get()) : reject_stale(*holder);
 
         sa_path_rec path = primary_path(port_, packet_, sender_);
         auto route = Route::along(port_.device(), path, sender_.grh.sgid_attr);

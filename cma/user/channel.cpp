@@ -123,19 +123,24 @@ void Channel::note_read(Event& event)
 /// Returns whether there was an event.
 Result<bool> Channel::read_first(u64 response, size_t size)
 {
-    const auto reading = reading_.lock();
-    Event* first = queue_.lock()->events.front();
-    if (!first)
-        return false;
-    rdma_ucm_event_resp copy{};
-    first->write(copy);
-    TRY(write_to_user(response, copy, size));
-
-    note_read(*first);
-    const auto event = Box<Event>::adopt(first);
-    if (event->request)
-        adopt(*event->request);
-    return true;
+    for (;;) {
+        auto reading = reading_.lock();
+        Event* first = queue_.lock()->events.front();
+        if (!first)
+            return false;
+        rdma_ucm_event_resp copy{};
+        first->write(copy);
+        if (write_to_user_now(response, copy, size)) {
+            note_read(*first);
+            const auto event = Box<Event>::adopt(first);
+            if (event->request)
+                adopt(*event->request);
+            return true;
+        }
+        reading.unlock();
+        TRY(write_to_user(response, copy, size));
+        cond_resched();
+    }
 }
 
 Result<> Channel::read(u64 response, size_t size, bool may_wait)

@@ -12,7 +12,9 @@ Result<Box<Event>> Event::make(Context& owner, const rdma_cm_id& id, const rdma_
     // Both kinds of parameters begin with the private data.
     const rdma_conn_param& connection = from.param.conn;
     const Bytes data = bytes_at(connection.private_data, connection.private_data_len);
-    void* memory = kmalloc(sizeof(Event) + data.size(), GFP_KERNEL_ACCOUNT);
+    // A request's sender tries again. Any other event is told once, and a program waits for it.
+    const unsigned insist = from.event == RDMA_CM_EVENT_CONNECT_REQUEST ? 0 : __GFP_NOFAIL;
+    void* memory = kmalloc(sizeof(Event) + data.size(), GFP_KERNEL_ACCOUNT | insist);
     TRY(require(memory, ENOMEM));
     auto event = Box<Event>::adopt(new (memory) Event(owner));
     event->kind = from.event;

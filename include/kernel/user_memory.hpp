@@ -20,4 +20,12 @@ template <class T> Result<> write_to_user(u64 address, const T& object, size_t s
     return require(write_user(address, &object, min(size, sizeof(T))), EFAULT);
 }
 
+/// For a caller that holds a lock: a program can make a page fault last as long as it likes.
+/// Fails if a page is not there, and write_to_user() then brings it in or finds it bad.
+template <class T> bool write_to_user_now(u64 address, const T& object, size_t size)
+{
+    static_assert(std::is_trivially_copyable_v<T>);
+    return write_resident_user(address, &object, min(size, sizeof(T)));
+}
+
 } // namespace cmxx

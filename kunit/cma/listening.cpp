@@ -36,8 +36,8 @@ bool is_rejected(const Address& address, int reason = IB_CM_REJ_CONSUMER_DEFINED
 struct Crowd {
     bool gather(const char* listen_on = on_rxe, const char* to = on_rxe)
     {
-        if (!EXPECT_EQ(listener.bind(at(listen_on)), 0) || !EXPECT_EQ(rdma_listen(listener, 1), 0) ||
-            !join(first, to, 9))
+        if (!EXPECT_EQ(listener.bind(at(listen_on)), 0) ||
+            !EXPECT_EQ(rdma_listen(listener, 1), 0) || !join(first, to, 9))
             return false;
         End* server = next(9);
         if (!EXPECT(server))
@@ -123,6 +123,16 @@ TEST(listeners_on_one_port_go_by_address)
     EXPECT(reaches(second, "192.0.2.2"));
     second.destroy();
     EXPECT(is_rejected(at(on_rxe, port), IB_CM_REJ_INVALID_SERVICE_ID));
+}
+
+TEST(an_af_ib_listener_does_not_take_an_ip_listeners_requests)
+{
+    End listener, rival;
+    ASSERT_EQ(listener.listen(at("0.0.0.0", port)), 0);
+    EXPECT_EQ(rdma_set_afonly(rival, 1), 0);
+    ASSERT_EQ(rival.listen(at_gid("::", u64{RDMA_PS_TCP} << 16 | port, ~0ULL)), 0);
+    EXPECT(reaches(listener, on_rxe));
+    EXPECT(rival.sees_nothing());
 }
 
 TEST(a_request_stays_in_its_namespace)

@@ -25,8 +25,7 @@ inline void check(long result, const char* action)
 }
 
 /// For calls that return null and set errno.
-template <typename T>
-T* check(T* result, const char* action)
+template <typename T> T* check(T* result, const char* action)
 {
     check(result ? 0 : -1, action);
     return result;

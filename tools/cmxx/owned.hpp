@@ -5,13 +5,11 @@
 
 namespace cmxx {
 
-template <auto release>
-struct Releaser {
+template <auto release> struct Releaser {
     void operator()(auto* object) const { release(object); }
 };
 
 /// A C library's object, paired with the function that releases it.
-template <typename T, auto release>
-using Owned = std::unique_ptr<T, Releaser<release>>;
+template <typename T, auto release> using Owned = std::unique_ptr<T, Releaser<release>>;
 
 } // namespace cmxx

@@ -43,6 +43,8 @@ CMXX_HELPER(bool, read_user, (void* to, u64 from, size_t size),
             return !CMXX_USER_COPY(from)(to, u64_to_user_ptr(from), size));
 CMXX_HELPER(bool, write_user, (u64 to, const void* from, size_t size),
             return !CMXX_USER_COPY(to)(u64_to_user_ptr(to), from, size));
+CMXX_HELPER(bool, write_resident_user, (u64 to, const void* from, size_t size),
+            return !copy_to_user_nofault(u64_to_user_ptr(to), from, size));
 
 CMXX_TYPE(wait_queue_head_t);
 CMXX_HELPER(void, init_waitqueue_head, (wait_queue_head_t * queue), init_waitqueue_head(queue));
