@@ -8,7 +8,7 @@ export CMXX_SOURCE CMXX_BUILD
 rig := tools/rig/python -m rig
 
 .PHONY: help modules modules_install tools demo shell test lint format kunit guest-test bench clean
-.PHONY: simulate
+.PHONY: plot simulate
 .DEFAULT_GOAL := help
 
 help: ## list these targets
@@ -66,6 +66,9 @@ guest-test: ## run the whole-system tests; ARGS goes to pytest
 
 bench: ## time connections on these modules and on Linux's
 	@$(rig).bench $(ARGS)
+
+plot: ## draw the storms of the last benchmark into Documentation/
+	@$(rig).bench_plot
 
 simulate: build/bin/cmxx-simulate ## storms, loss and 1,000 nodes in virtual time; takes ARGS
 	@$< $(ARGS)
