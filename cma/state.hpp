@@ -48,14 +48,14 @@ public:
         State to_{};
     };
 
-    State get() const { return value_.load(); }
+    State get() const { return State{value_.load()}; }
     bool is(auto... candidates) const { return one_of(get(), candidates...); }
     /// Whether the consumer may still get events.
     bool is_live() const { return !is(State::device_removal, State::destroying); }
 
-    bool move(State from, State to) { return value_.replace(from, to); }
+    bool move(State from, State to) { return value_.replace(number(from), number(to)); }
     /// From whatever it was. The caller holds the handler mutex.
-    void force(State to) { value_.store(to); }
+    void force(State to) { value_.store(number(to)); }
 
     Result<Step> advance(State from, State to)
     {
@@ -64,7 +64,10 @@ public:
     }
 
 private:
-    Atomic<State> value_;
+    using Number = std::underlying_type_t<State>;
+    static Number number(State state) { return static_cast<Number>(state); }
+
+    Atomic<Number> value_;
 };
 
 } // namespace cmxx::cma

@@ -137,6 +137,7 @@ Result<u32> Context::destroy(Channel& channel, u32 handle)
     return context->finish();
 }
 
+// NOLINTBEGIN(misc-no-recursion): one level deep, since an unread request cannot listen.
 void Context::destroy()
 {
     if (manager->contexts.erase(*this))
@@ -165,6 +166,7 @@ u32 Context::finish()
     }
     return events_reported_;
 }
+// NOLINTEND(misc-no-recursion)
 
 void Context::close_id()
 {

@@ -91,8 +91,6 @@ private:
 /// Makes T fit a Ref. The count starts at one. T may have its own static `dispose`.
 template <class T> class Counted : public Pinned {
 public:
-    Counted() { refcount_init(&count_); }
-
     void acquire() { refcount_inc(&count_); }
     /// For a table that holds no count of its own: fails once the object is on its way out.
     [[nodiscard]] bool try_acquire() { return refcount_inc_not_zero(&count_); }
@@ -108,6 +106,9 @@ public:
     static void dispose(T* object) { deallocate(object); }
 
 private:
+    friend T;
+    Counted() { refcount_init(&count_); }
+
     refcount_struct count_;
 };
 

@@ -83,6 +83,7 @@ bool report_violations(const Json& row)
 int run_command(int argument_count, char** arguments)
 {
     std::vector<std::string> known;
+    known.reserve(scenarios.size());
     for (const Scenario& scenario : scenarios)
         known.push_back(scenario.name);
 

@@ -117,7 +117,8 @@ CMXX_HELPER(void, timer_setup, (struct timer_list * timer, void (*run)(struct ti
 CMXX_TYPE(struct hrtimer);
 CMXX_SYMBOL(hrtimer_cancel);
 CMXX_SYMBOL(hrtimer_try_to_cancel);
-CMXX_HELPER(void, hrtimer_setup_soft, (struct hrtimer * timer, enum hrtimer_restart (*run)(struct hrtimer*)),
+CMXX_HELPER(void, hrtimer_setup_soft,
+            (struct hrtimer * timer, enum hrtimer_restart (*run)(struct hrtimer*)),
             hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
             timer->function = run);
 CMXX_HELPER(void, hrtimer_start_soft, (struct hrtimer * timer, u64 nanoseconds),
