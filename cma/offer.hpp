@@ -20,7 +20,7 @@ public:
             return;
         if (place_)
             cmxx_lobby_leave(place_);
-        if (!child_)
+        if (!child_handler_)
             return;
         listener_handler_.unlock();
         // The transport destroys its own id when its handler fails.
