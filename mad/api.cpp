@@ -119,6 +119,7 @@ Result<> send_request(ib_cm_id& id, const ib_cm_req_param& from)
         .packet_lifetime = primary->packet_life_time,
         .alternate_packet_lifetime = second ? second->packet_life_time : u8{0},
         .retry_count = from.retry_count,
+        .responder_resources = from.responder_resources,
     };
     const auto& request = draft->as<wire::ConnectRequest>();
     return Connection::of(&id).start(std::move(route), std::move(alternate), std::move(draft),

@@ -28,7 +28,7 @@ bool Machine::connect(const wire::ConnectRequest& request, Intent intent, Turn& 
         .service = wire::service_of(request),
         .mtu = request.mtu,
         .initiator_depth = request.initiator_depth,
-        .responder_resources = request.responder_resources,
+        .responder_resources = max<u8>(request.responder_resources, intent.responder_resources),
         .retry_count = intent.retry_count,
         .ack_timeout = static_cast<u8>(intent.packet_lifetime + 1),
         .alternate_ack_timeout = static_cast<u8>(intent.alternate_packet_lifetime + 1),

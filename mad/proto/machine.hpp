@@ -88,8 +88,9 @@ struct Intent {
     /// Exponents.
     u8 packet_lifetime = 0;
     u8 alternate_packet_lifetime = 0;
-    /// For its own QP. A request for XRC leaves the field empty.
+    /// For its own QP. A request for XRC leaves these fields empty.
     u8 retry_count = 0;
+    u8 responder_resources = 0;
 };
 
 /// Calls that return bool return false, and change nothing, in a state that does not allow them.
