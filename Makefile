@@ -38,6 +38,7 @@ modules_install: modules ## install them under updates/, below INSTALL_MOD_PATH 
 	PATH=$$PATH:/sbin depmod -b $(or $(INSTALL_MOD_PATH),/) $(release)
 
 -include tools/cmxx/rules.mk
+-include tools/tests/ucm/rules.mk
 -include tools/simulator/rules.mk
 
 tools: $(TOOLS) ## build the programs, under build/bin/

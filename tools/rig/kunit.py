@@ -63,7 +63,7 @@ def _suite_modules(names: Sequence[str]) -> list[Path]:
     return chosen
 
 
-def _uml_starts() -> bool:
+def uml_starts() -> bool:
     bare = Machine(kernel=kernels.UML, stack="linux", devices=())
     bare.prepare()
     try:
@@ -77,7 +77,7 @@ def _uml_starts() -> bool:
 def run(names: Sequence[str] = (), in_qemu: bool = False) -> Tally:
     suites = _suite_modules(names)
     machine = Machine(kernel=kernels.UML, devices=(), memory_mib=1024)
-    if in_qemu or not _uml_starts():
+    if in_qemu or not uml_starts():
         print("Running the suites in QEMU, on the same User-Mode Linux kernel", flush=True)
         machine = replace(machine, uml_in_qemu=True)
     tally = Tally()
