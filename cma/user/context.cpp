@@ -174,7 +174,9 @@ void Context::close_id()
     if (listening_)
         set_listening(false);
     if (id_)
-        rdma_destroy_id(std::exchange(id_, nullptr));
+        rdma_destroy_id(id_);
+    // Only now: a request's handler reads it, and the destroy waits for those.
+    id_ = nullptr;
 }
 
 void Context::close_evicted()
