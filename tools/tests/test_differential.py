@@ -24,7 +24,7 @@ KINDS = ("siw", "rxe")
 
 @dataclass(frozen=True)
 class Difference:
-    """What a scenario prints on each stack. The walks step around these, and only these."""
+    """What a scenario prints on each stack. The walks step around these."""
 
     linux: str
     ours: str

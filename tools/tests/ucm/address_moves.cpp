@@ -187,10 +187,6 @@ void Walk::resolve(Id& id)
     // Deliberate: failed-resolve-leaves-no-trace. A second try has the same destination.
     const bool may_be_tied = id.remote.family && id.local.is_wildcard_or_loopback();
     const Address remote = may_be_tied ? id.remote : remote_address(id);
-    // Deliberate: scope-is-honoured.
-    if (id.local.family && IN6_IS_ADDR_LINKLOCAL(&remote.v6.sin6_addr) &&
-        remote.family == AF_INET6 && remote.v6.sin6_scope_id != host::interface_index)
-        return;
     // Deliberate: loopback.
     if (queue_pairs_.is_iwarp() && remote.is_wildcard_or_loopback())
         return;
@@ -200,6 +196,10 @@ void Walk::resolve(Id& id)
         if (local.family != remote.family && dice_.percent(85))
             local = {};
     }
+    // Deliberate: scope-is-honoured.
+    if ((id.local.family || local.family) && IN6_IS_ADDR_LINKLOCAL(&remote.v6.sin6_addr) &&
+        remote.family == AF_INET6 && remote.v6.sin6_scope_id != host::interface_index)
+        return;
     rdma_ucm_resolve_ip older{.timeout_ms = resolve_timeout_ms};
     local.copy_to(older.src_addr);
     remote.copy_to(older.dst_addr);

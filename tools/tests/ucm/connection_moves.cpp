@@ -162,8 +162,12 @@ void Walk::connect(Id& id)
                              .ece = {dice_.any(), dice_.any()}};
     command.conn_param.valid = dice_.percent(97);
     // A number that is in use means a stale connection. In a REP, the outcome would await a retry.
-    if (!queue_pairs_.is_iwarp() && dice_.percent(50))
-        command.conn_param.qp_num = dice_.among(ids_).qp_number ?: command.conn_param.qp_num;
+    const auto live = std::ranges::find_if(ids_, [](const Id& other) {
+        return other.qp_number && other.stage >= Stage::connecting &&
+               other.stage <= Stage::established;
+    });
+    if (!queue_pairs_.is_iwarp() && live != ids_.end() && dice_.percent(30))
+        command.conn_param.qp_num = live->qp_number;
     if (issue(id.channel, id, Command::connect, command, text_of(command.conn_param),
               {sizeof(command), 0, offsetof(rdma_ucm_connect, ece)})) {
         id.stage = Stage::connecting;
@@ -218,7 +222,20 @@ void Walk::notify(Id& id)
     // Deliberate: migration-without-alternate.
     if (event == IBV_EVENT_PATH_MIG && !queue_pairs_.is_iwarp() && id.stage >= Stage::accepted)
         return;
-    issue(id, Command::notify, rdma_ucm_notify{0, event}, std::to_string(event));
+    if (issue(id, Command::notify, rdma_ucm_notify{0, event}, std::to_string(event)))
+        confirm_responses();
+}
+
+/// Deliberate: early retries. A side that has been notified can disconnect before the other has
+/// confirmed. Its DREQ is then dropped, and what follows would depend on when that is repeated.
+void Walk::confirm_responses()
+{
+    const bool was_careful = std::exchange(careful_, true);
+    read_all_channels();
+    for (Id& id : ids_)
+        if (id.stage == Stage::responded)
+            accept(id, false);
+    careful_ = was_careful;
 }
 
 void Walk::query(Id& id)

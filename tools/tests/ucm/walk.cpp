@@ -150,6 +150,12 @@ void Walk::read_events(size_t channel)
         record(Command::get_event, fmt::format("channel {}", channel), reply);
 }
 
+void Walk::read_all_channels()
+{
+    for (size_t channel = 0; channel < channels_.size(); ++channel)
+        read_events(channel);
+}
+
 void Walk::on_event(size_t channel, const Response& response)
 {
     const Event& event = response.event;
@@ -213,8 +219,7 @@ void Walk::await_timewait(Id& id)
     careful_ = true;
     disconnect(id);
     const Dice before(dice_.any());
-    for (size_t channel = 0; channel < channels_.size(); ++channel)
-        read_events(channel);
+    read_all_channels();
     while (!id.timewait_exits && channels_[id.channel].await_event(2000))
         read_events(id.channel);
     dice_ = before;
@@ -240,8 +245,7 @@ void Walk::end()
     careful_ = true;
     const auto is_ready = [&](const Id& id) { return !would_block(id); };
     while (!ids_.empty()) {
-        for (size_t channel = 0; channel < channels_.size(); ++channel)
-            read_events(channel);
+        read_all_channels();
         const auto ready = std::ranges::find_if(ids_, is_ready);
         // With no listener or request left, no connect is still waiting.
         Id& next = ready == ids_.end() ? ids_.front() : *ready;

@@ -3,7 +3,7 @@
 /// answers only to choose commands that lead somewhere, and writes down all that it sees.
 ///
 /// Where the modules differ from Linux's on purpose, it steps aside. Each such place is marked
-/// "Deliberate", with the name of the scenario that shows the difference.
+/// "Deliberate", mostly with the name of the scenario that shows the difference.
 #pragma once
 
 #include <fmt/core.h>
@@ -107,6 +107,7 @@ private:
     void advance(Id& id);
     void stray(Id& id);
     void read_events(size_t channel);
+    void read_all_channels();
     void on_event(size_t channel, const Response& response);
     void await_timewait(Id& id);
     void reopen(size_t channel);
@@ -172,6 +173,7 @@ private:
     void reject(Id& id);
     void disconnect(Id& id);
     void notify(Id& id);
+    void confirm_responses();
     void query(Id& id);
     void describe_qp(Id& id);
 
