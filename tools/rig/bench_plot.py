@@ -32,9 +32,10 @@ def main() -> int:
     packages.install("gnuplot-nox")
     data = "".join(" ".join([row["row"], *(str(row["figures"][name]["value"]) for name in LINEUPS)])
                    + "\n" for row in rows)
-    with open(PROJECT / "Documentation" / "storms.svg", "w") as drawing:
-        subprocess.run(["gnuplot"], input=f"$rows << END\n{data}END\n{_SCRIPT}", text=True,
-                       stdout=drawing, check=True)
+    drawing = subprocess.check_output(["gnuplot"], text=True,
+                                      input=f"$rows << END\n{data}END\n{_SCRIPT}")
+    (PROJECT / "Documentation" / "storms.svg").write_text(
+        drawing.replace("\n", "\n<!-- SPDX-License-Identifier: GPL-2.0 -->\n", 1))
     return 0
 
 
