@@ -5,6 +5,21 @@
 
 namespace cmxx::mad {
 
+void Outbox::Queue::push(ib_mad_send_buf& buffer)
+{
+    (size++ ? last->next : first) = &buffer;
+    last = &buffer;
+}
+
+ib_mad_send_buf& Outbox::Queue::pop()
+{
+    --size;
+    ib_mad_send_buf& buffer = *first;
+    // ib_core would post the whole chain.
+    first = std::exchange(buffer.next, nullptr);
+    return buffer;
+}
+
 Outbox::Outbox(Counters& counters) : counters_(counters)
 {
     PreciseTimer::bind<&Outbox::timer_, &Outbox::on_timer>(*this);
@@ -17,42 +32,53 @@ void Outbox::on_timer()
     manager->expiries.queue(overdue_);
 }
 
-void Outbox::post(Envelope envelope, bool again)
+void Outbox::feed_device(Queue& queue)
 {
-    const wire::Attribute attribute = envelope.mad().attribute();
-    if (!envelope.post())
+    if (queue.size == queue.held)
         return;
-    counters_.add(Traffic::sent, attribute);
-    if (again)
-        counters_.add(Traffic::resent, attribute);
-}
-
-void Outbox::post_all(Batch& batch)
-{
-    for (Held& held : std::span(batch.packets).first(std::exchange(batch.size, 0)))
-        post(std::move(held.envelope), held.again);
+    const u32 most =
+        queue.arrivals.is_flooded(coarse_now()) ? most_at_device_in_flood : most_at_device;
+    while (queue.size > queue.held && (queue.at_device < most || queue.closed))
+        if (Envelope(&queue.pop()).post())
+            ++queue.at_device;
 }
 
 void Outbox::send(Envelope envelope, bool again)
 {
-    if (corked_.load()) {
-        const auto batch = batch_.lock();
-        if (corked_.load()) {
-            batch->packets[batch->size++] = {std::move(envelope), again};
-            if (batch->size == largest_batch)
-                post_all(*batch);
-            return;
-        }
+    const auto queue = queue_.lock();
+    if (queue->size == most_queued) {
+        counters_.add(Drop::overload);
+        return;
     }
-    post(std::move(envelope), again);
+    const wire::Attribute attribute = envelope.mad().attribute();
+    counters_.add(Traffic::sent, attribute);
+    if (again)
+        counters_.add(Traffic::resent, attribute);
+    queue->push(envelope.leak());
+    if (corked_.load() && ++queue->held < largest_batch)
+        return;
+    queue->held = 0;
+    feed_device(*queue);
+}
+
+void Outbox::on_sent()
+{
+    const auto queue = queue_.lock();
+    --queue->at_device;
+    feed_device(*queue);
+}
+
+void Outbox::on_request()
+{
+    queue_.lock()->arrivals.on_request(coarse_now());
 }
 
 void Outbox::cork()
 {
     if (corked_.load())
         return;
-    const auto batch = batch_.lock();
-    if (!batch->closed && !corked_.exchange(true))
+    const auto queue = queue_.lock();
+    if (!queue->closed && !corked_.exchange(true))
         timer_.arm(longest_wait_us);
 }
 
@@ -60,15 +86,20 @@ void Outbox::flush()
 {
     if (!corked_.load())
         return;
-    const auto batch = batch_.lock();
+    const auto queue = queue_.lock();
     timer_.cancel();
-    post_all(*batch);
     corked_.store(false);
+    queue->held = 0;
+    feed_device(*queue);
 }
 
 void Outbox::close()
 {
-    batch_.lock()->closed = true;
+    {
+        const auto queue = queue_.lock();
+        queue->closed = true;
+        feed_device(*queue);
+    }
     flush();
     timer_.cancel_and_wait();
     manager->expiries.flush();

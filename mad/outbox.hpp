@@ -1,51 +1,66 @@
 // SPDX-License-Identifier: GPL-2.0
-/// A port's way out, which can be corked so that packets leave together.
+/// A port's way out. It decides when each packet goes to the device.
 ///
 /// Each send wakes the device or its thread, and each arrival wakes the peer's program. While a
-/// program works through a queue of events, one such round for many packets costs far less.
+/// program works through a queue of events, one such round for many packets costs far less, so the
+/// outbox can be corked.
 #pragma once
 
 #include "kernel/work.hpp"
 #include "mad/counters.hpp"
 #include "mad/peer.hpp"
+#include "mad/proto/flood.hpp"
 
 namespace cmxx::mad {
 
 class Outbox : Pinned {
 public:
-    /// Whoever corked it need not come back: this is the most that a packet waits.
+    /// Whoever corked it need not come back: this is the most that a packet waits for that.
     static constexpr u64 longest_wait_us = 500;
     static constexpr u32 largest_batch = 64;
+    /// A software device sends all that it has before it receives again, and a flood overruns its
+    /// receive queue meanwhile. Sends and receives complete in one queue, so holding back until
+    /// earlier sends have completed makes the two take turns.
+    static constexpr u32 most_at_device = 64;
+    static constexpr u32 most_at_device_in_flood = 4;
+    /// Past this a packet counts as lost.
+    static constexpr u32 most_queued = 65536;
 
     explicit Outbox(Counters& counters);
 
     /// Packets leave in the order of these calls.
     void send(Envelope envelope, bool again);
+    /// For each packet that the device has finished with.
+    void on_sent();
+    /// For each request that arrives.
+    void on_request();
     void cork();
     void flush();
-    /// Afterwards it cannot be corked.
+    /// Afterwards it holds nothing back.
     void close();
 
 private:
-    struct Held {
-        Envelope envelope;
-        bool again = false;
-    };
+    struct Queue {
+        void push(ib_mad_send_buf& buffer);
+        ib_mad_send_buf& pop();
 
-    struct Batch {
-        std::array<Held, largest_batch> packets;
+        ib_mad_send_buf* first = nullptr;
+        ib_mad_send_buf* last = nullptr;
         u32 size = 0;
+        /// How many of the last ones wait for the cork.
+        u32 held = 0;
+        u32 at_device = 0;
+        proto::FloodGauge arrivals;
         bool closed = false;
     };
 
     void on_timer();
-    void post(Envelope envelope, bool again);
-    void post_all(Batch& batch);
+    void feed_device(Queue& queue);
 
     Counters& counters_;
-    /// Changes under the batch's lock, and is cleared only once the batch has left.
+    /// Changes under the queue's lock.
     Atomic<bool> corked_;
-    Guarded<Batch> batch_{lock_class<"ib_cm.outbox">};
+    Guarded<Queue> queue_{lock_class<"ib_cm.outbox">};
     PreciseTimer timer_;
     work_struct overdue_{};
 };

@@ -49,15 +49,10 @@ public:
     Envelope(Envelope&& other) noexcept : buffer_(std::exchange(other.buffer_, nullptr)) {}
     ~Envelope();
 
-    Envelope& operator=(Envelope&& other) noexcept
-    {
-        std::swap(buffer_, other.buffer_);
-        return *this;
-    }
-
     wire::Mad& mad() { return *static_cast<wire::Mad*>(buffer_->mad); }
     /// On success the buffer comes back to the port's send callback.
     Result<> post();
+    ib_mad_send_buf& leak() { return *std::exchange(buffer_, nullptr); }
 
 private:
     ib_mad_send_buf* buffer_ = nullptr;

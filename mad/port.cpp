@@ -8,9 +8,10 @@ namespace cmxx::mad {
 namespace {
 
 /// A failed send is a lost packet, which the timers make up for.
-void on_sent(ib_mad_agent*, ib_mad_send_wc* completion)
+void on_sent(ib_mad_agent* agent, ib_mad_send_wc* completion)
 {
     const Envelope spent(completion->send_buf);
+    static_cast<Port*>(agent->context)->outbox.on_sent();
 }
 
 void on_received(ib_mad_agent* agent, ib_mad_send_buf*, ib_mad_recv_wc* completion)

@@ -262,7 +262,10 @@ void receive(Port& port, Packet packet)
         port.counters.add(Drop::malformed);
         return;
     }
-    port.counters.add(Traffic::received, packet.mad().attribute());
+    const Attribute attribute = packet.mad().attribute();
+    port.counters.add(Traffic::received, attribute);
+    if (one_of(attribute, Attribute::req, Attribute::dreq, Attribute::sidr_req))
+        port.outbox.on_request();
     if (port.is_closing() || !port.reception.try_enter())
         return;
     Result<> result = Arrival(port, packet, false).run();

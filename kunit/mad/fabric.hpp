@@ -54,6 +54,8 @@ public:
 
     static ib_gid gid(int index);
     void lose(Attribute attribute, u32 count) { wire_.lock()->losses[index_of(attribute)] = count; }
+    /// While it is stalled the device reports no completion.
+    void stall(bool stalled);
     Sent latest(Attribute attribute) { return wire_.lock()->latest[index_of(attribute)]; }
     bool sends(Attribute attribute, u32 least)
     {
@@ -76,12 +78,14 @@ private:
         Ring<ib_wc> completions;
         std::array<u32, wire::attribute_count> losses{};
         std::array<Sent, wire::attribute_count> latest{};
+        bool stalled = false;
     };
 
     static void describe_port(ib_device_ops& operations);
     static void provide_verbs(ib_device_ops& operations);
     void transmit(ib_qp& qp, const ib_ud_wr& request);
 
+    ib_cq* completions_ = nullptr;
     Guarded<Wire> wire_{lock_class<"test.fake_infiniband">};
 };
 

@@ -76,6 +76,7 @@ void FakeInfiniband::provide_verbs(ib_device_ops& operations)
 
     operations.create_qp = [](ib_qp* qp, auto...) {
         qp->qp_num = 1;
+        only->completions_ = qp->send_cq;
         return 0;
     };
     operations.create_ah = [](ib_ah* ah, rdma_ah_init_attr* wanted, auto) {
@@ -96,7 +97,7 @@ void FakeInfiniband::provide_verbs(ib_device_ops& operations)
     operations.poll_cq = [](ib_cq*, int most, ib_wc* out) {
         const auto wire = only->wire_.lock();
         int count = 0;
-        while (count < most && !wire->completions.empty())
+        while (count < most && !wire->stalled && !wire->completions.empty())
             out[count++] = wire->completions.pop();
         return count;
     };
@@ -136,6 +137,12 @@ void FakeInfiniband::transmit(ib_qp& qp, const ib_ud_wr& request)
     completion.dlid_path_bits = handle.address.dlid - base_lid;
     completion.sl = handle.service_level;
     wire->completions.push(completion);
+}
+
+void FakeInfiniband::stall(bool stalled)
+{
+    wire_.lock()->stalled = stalled;
+    completions_->comp_handler(completions_, completions_->cq_context);
 }
 
 Result<> FakeInfiniband::open()

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /// The timers and the window at work, on a device that loses what it is told to.
 #include "kunit/mad/consumer.hpp"
-#include "mad/proto/pacer.hpp"
+#include "mad/outbox.hpp"
 
 using namespace cmxx;
 using namespace cmxx::test;
@@ -76,6 +76,18 @@ TEST(more_requests_than_the_window_holds_all_arrive)
     constexpr u32 count = 3 * proto::Pacer::largest_window;
     for (u32 made = 0; made < count; ++made)
         MUST(cm->call(cm->request()));
+    EXPECT(eventually([&] { return cm->count(IB_CM_REQ_RECEIVED) == count; }, 30'000));
+}
+
+TEST(sends_wait_for_a_busy_device)
+{
+    const auto cm = MUST(start_listening<FakeInfiniband>());
+    constexpr u32 count = mad::Outbox::most_at_device + 20;
+    cm->stall(true);
+    for (u32 made = 0; made < count; ++made)
+        EXPECT(bool{cm->call(cm->request())});
+    EXPECT_EQ(cm->latest(Attribute::req).count, mad::Outbox::most_at_device);
+    cm->stall(false);
     EXPECT(eventually([&] { return cm->count(IB_CM_REQ_RECEIVED) == count; }, 30'000));
 }
 

@@ -2,7 +2,7 @@
 /// The window, the round-trip estimate and the budget for early retries.
 #include "kernel/memory.hpp"
 #include "kunit/test.hpp"
-#include "mad/proto/pacer.hpp"
+#include "mad/proto/flood.hpp"
 
 using namespace cmxx;
 using namespace cmxx::proto;
@@ -154,6 +154,21 @@ TEST(most_retries_come_within_ten_seconds)
     peer->start(1);
     const u32 retries = peer->pass(10 * second);
     EXPECT(retries >= 9 && retries <= 11);
+}
+
+TEST(a_window_at_a_time_is_no_flood)
+{
+    FloodGauge gauge;
+    Micros now = second;
+    for (u32 count = 1; count <= 10 * window; ++count) {
+        gauge.on_request(now);
+        EXPECT(!gauge.is_flooded(now));
+        now += count % window ? 0 : FloodGauge::period;
+    }
+    for (u32 count = 0; count <= window; ++count)
+        gauge.on_request(now);
+    EXPECT(gauge.is_flooded(now + FloodGauge::memory - 1));
+    EXPECT(!gauge.is_flooded(now + FloodGauge::memory));
 }
 
 SUITE("proto_pacing");
