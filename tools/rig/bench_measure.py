@@ -2,11 +2,13 @@
 """How the benchmark's figures are taken. Every function runs the same commands on either stack."""
 
 import json
+import re
 import shlex
 import signal
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .guest import Guest
@@ -139,6 +141,16 @@ def within(setup: str, inner: Measure, undo: str) -> Measure:
     return measure
 
 
+def median_of(runs: int, inner: Measure) -> Measure:
+    """For work whose time comes in steps of a time-out, so that one run says little."""
+    def measure(*guests: Guest) -> Figure:
+        figures = [inner(*guests) for _ in range(runs)]
+        middle = sorted(figures, key=lambda figure: figure.value)[runs // 2]
+        return replace(middle, note="runs: " + " ".join(f"{f.value:.2f}" for f in figures),
+                       timed_out=max(figure.timed_out for figure in figures))
+    return measure
+
+
 def with_all_ports(inner: Measure) -> Measure:
     """The default range has ephemeral ports for only 28,232 connections to one server."""
     ports = "/proc/sys/net/ipv4/ip_local_port_range"
@@ -215,24 +227,25 @@ def cmtime(connections: int) -> Measure:
     return measure
 
 
-def nvme_connect(queues: int, rounds: int = 3) -> Measure:
-    """Milliseconds on the guest's clock until a controller has all its queues."""
+def nvme_connect(queues: int, rounds: int = 9) -> Measure:
+    """Milliseconds that a controller takes to connect its I/O queues, by the kernel's log.
+
+    The whole command includes a modprobe, whose wait for the host's files makes the clock leap.
+    """
     target = """modprobe -a nvmet-rdma nvme-rdma; cd /sys/kernel/config/nvmet
         mkdir subsystems/bench ports/1; echo 1 >subsystems/bench/attr_allow_any_host; cd ports/1
         echo rdma >addr_trtype; echo ipv4 >addr_adrfam
         echo $ADDRESS >addr_traddr; echo 4420 >addr_trsvcid
         ln -s /sys/kernel/config/nvmet/subsystems/bench subsystems/"""
     connect = f"""options=transport=rdma,traddr=$ADDRESS,trsvcid=4420,nqn=bench,queue_size=16
-        start=$EPOCHREALTIME
         echo $options,nr_io_queues={queues // 2},nr_write_queues={queues // 2} >/dev/nvme-fabrics
-        echo $start $EPOCHREALTIME; cd /sys/class/nvme/nvme*
-        [ $(<queue_count) = {queues + 1} ]; echo 1 >delete_controller"""
+        cd /sys/class/nvme/nvme*; [ $(<queue_count) = {queues + 1} ]; echo 1 >delete_controller
+        dmesg | grep -E 'I/O queues|new ctrl' | tail -2"""
 
     def measure(guest: Guest) -> Figure:
-        spans = [guest.check(connect, TIMEOUT).split() for _ in range(rounds)]
-        times = [(float(end) - float(start)) * 1e3 for start, end in spans]
-        return Figure(min(times), {"milliseconds": times})
-    return within(target, measure, """cd /sys/kernel/config/nvmet
+        start, end = re.findall(r"^\[ *([\d.]+)", guest.check(connect, TIMEOUT), re.MULTILINE)
+        return Figure((float(end) - float(start)) * 1e3)
+    return within(target, median_of(rounds, measure), """cd /sys/kernel/config/nvmet
         rm ports/1/subsystems/bench; rmdir ports/1 subsystems/bench""")
 
 
@@ -248,6 +261,25 @@ def throughput(pairs: int, count: int) -> Measure:
         return Figure(pairs * count / slowest * 1e9, {"pairs": reports, "counters": moved},
                       "parallel emulation varies severalfold from run to run")
     return measure
+
+
+def lock_waits(pairs: int, count: int) -> Measure:
+    """Waits for any lock in a thousand lives, and the functions that waited most."""
+    event = "/sys/kernel/tracing/events/lock/contention_begin"
+    trigger = "hist:keys=stacktrace:size=8192"
+    locks = re.compile(r"_lock|lock_|rwsem|trace_")
+
+    def measure(guest: Guest) -> Figure:
+        throughput(pairs, count)(guest)
+        waiters: Counter[str] = Counter()
+        for stack, hits in re.findall(r"\{ \w+:\n(.*?)\} hitcount: +(\d+)",
+                                      guest.check(f"c++filt -p <{event}/hist"), re.DOTALL):
+            callers = (name for name in re.findall(r"(\S.*)\+0x", stack) if not locks.search(name))
+            waiters[next(callers, "unknown")] += int(hits)
+        return Figure(waiters.total() * 1000 / (pairs * count), dict(waiters.most_common()),
+                      ", ".join(f"{hits} in {name}" for name, hits in waiters.most_common(5)))
+    return within(f"""[ -e {event} ] || mount -t tracefs none /sys/kernel/tracing
+        echo {trigger} >{event}/trigger""", measure, f"echo '!{trigger}' >{event}/trigger")
 
 
 @contextmanager

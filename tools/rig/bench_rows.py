@@ -20,6 +20,8 @@ COUNTED = Setting(Machine(counted=True, devices=("rxe", "siw")))
 # NVMe makes no more queues of a kind than there are CPUs.
 COUNTED_8_CPUS = Setting(Machine(counted=True, qemu_arguments=("-smp", "8")))
 PARALLEL = Setting(Machine(cpus=2, parallel=True))
+# A spinlock reaches its tracepoint only with a third CPU, and not under a hypervisor.
+CONTENDED = Setting(Machine(cpus=4, parallel=True, qemu_arguments=("-cpu", "max,-hypervisor")))
 CABLED = Setting(Machine(cpus=1), two_guests=True)
 
 INSTRUCTIONS, RATE = "instructions", "lives/s"
@@ -99,14 +101,18 @@ ROWS = [
 
     Row("two-cpus", "scale", "two process pairs on two CPUs", measure.throughput(2, 1500),
         unit=RATE, setting=PARALLEL),
+    Row("locks", "scale", "lock waits in 1,000 lives on four CPUs", measure.lock_waits(4, 2000),
+        unit="waits", setting=CONTENDED),
 
     _two_guests("storm", "10,000 connections at once", measure.storm(10_000), 3),
+    _two_guests("storm-again", "the same on warm guests, median of 5",
+                measure.median_of(5, measure.storm(10_000)), 3),
     _two_guests("backlog-128", "2,000 clients, backlog 128, 500 µs",
                 measure.storm(2000, "--backlog 128 --accept-delay 500"), 12),
     _two_guests("backlog-16", "500 clients, backlog 16, 500 µs",
                 measure.storm(500, "--backlog 16 --accept-delay 500"), 25),
     _two_guests("loss", "500 connections, 1% loss each way",
-                measure.storm(500, loss_percent=1), 10),
+                measure.median_of(5, measure.storm(500, loss_percent=1)), 10),
 ]
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The benchmark's results, as a table and as JSON."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -57,7 +58,8 @@ class Results:
 
     def _ratio(self, above: tuple[str, str], below: tuple[str, str]) -> float | None:
         if above in self.figures and below in self.figures:
-            return self.figures[above].value / self.figures[below].value
+            divisor = self.figures[below].value
+            return self.figures[above].value / divisor if divisor else math.inf
         return None
 
     def _cell(self, row: Row, lineup: str) -> str:
