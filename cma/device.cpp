@@ -42,7 +42,14 @@ Result<> Device::open()
             port->gid_type.store(preferred_gid_type(raw_, number));
         }
     }
-    return require(port_count_, EOPNOTSUPP);
+    TRY(require(port_count_, EOPNOTSUPP));
+
+    // A port's state, LID, GIDs, P_Keys or subnet manager has changed.
+    events_.entry.device = &raw_;
+    events_.entry.handler = [](ib_event_handler* handler, ib_event*) {
+        manager->paths.forget_all(handler->device);
+    };
+    return events_.open();
 }
 
 Result<> Device::add(ib_device& raw)
@@ -69,6 +76,7 @@ void Device::remove(Device& device)
     device.evict(true);
     device.evict(false);
     device.users_.close();
+    manager->paths.forget_all(&device.raw_);
     synchronize_rcu();
 }
 

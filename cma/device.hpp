@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cma/id.hpp"
+#include "kernel/registration.hpp"
 
 namespace cmxx::cma {
 
@@ -60,6 +61,7 @@ private:
     Guarded<std::array<Tenants, 2>, TaskSpinLock> tenants_{lock_class<"rdma_cm.device">};
     Gate users_;
     Atomic<Device*> next_;
+    IbEventHandler events_;
 };
 
 /// In order of arrival. Read under RCU or the topology mutex, and changed under that mutex.

@@ -254,10 +254,22 @@ int IbBackend::on_event(ib_cm_id* transport, const ib_cm_event* from)
 {
     Id& id = *static_cast<Id*>(transport->context);
     auto handler = id.handler_mutex.lock();
+    if (id.state.is(State::connect) && id.path_claim && id.path_claim->intercept(*from))
+        return 0;
     // The device waits for ib_cm to finish this call, so the vector may outlast the id.
     AddressVector vector;
     rdma_cm_event event{};
     return translate(id, *from, vector, event) ? id.deliver_from_transport(event, handler) : 0;
+}
+
+std::optional<rdma_cm_event> IbBackend::review_path(Id& id)
+{
+    const ib_cm_event* failure = id.path_claim ? id.path_claim->review() : nullptr;
+    AddressVector unused;
+    rdma_cm_event event{};
+    if (failure && translate(id, *failure, unused, event))
+        return event;
+    return {};
 }
 
 void IbBackend::adopt(Id& id, ib_cm_id& transport)
@@ -297,12 +309,20 @@ Result<> IbBackend::listen(Id& id, int) const
     return {};
 }
 
-Result<> IbBackend::connect(Id& id, const rdma_conn_param& parameters) const
+Result<> IbBackend::request(Id& id, const rdma_conn_param& parameters)
 {
     RequestData data;
     TRY(data.compose(id, parameters));
-    adopt(id, *TRY(check(ib_create_cm_id(id.id.device, on_event, &id))));
     return id.is_datagram() ? send_look_up(id, data) : send_request(id, parameters, data);
+}
+
+Result<> IbBackend::connect(Id& id, const rdma_conn_param& parameters) const
+{
+    adopt(id, *TRY(check(ib_create_cm_id(id.id.device, on_event, &id))));
+    TRY(request(id, parameters));
+    if (id.path_claim)
+        id.path_claim->on_request_sent(parameters);
+    return {};
 }
 
 Result<> IbBackend::accept(Id& id, const rdma_conn_param* parameters) const

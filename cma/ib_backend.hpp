@@ -40,6 +40,11 @@ public:
     static int on_request(ib_cm_id* request, const ib_cm_event* event);
     static int on_event(ib_cm_id* transport, const ib_cm_event* event);
 
+    /// Sends a REQ or a SIDR_REQ from the id's transport, which is idle.
+    static Result<> request(Id& id, const rdma_conn_param& parameters);
+    /// The failure that the id's PathClaim held back, once it is known to stand.
+    static std::optional<rdma_cm_event> review_path(Id& id);
+
     /// Makes `transport` the id's own.
     static void adopt(Id& id, ib_cm_id& transport);
     /// Gives an id that has no Q_Key its port space's.

@@ -2,6 +2,7 @@
 /// An id's life and its events.
 #include "cma/id.hpp"
 
+#include "cma/ib_backend.hpp"
 #include "cma/module.hpp"
 
 namespace cmxx::cma {
@@ -83,9 +84,7 @@ void rdma_id_private::destroy(Mutex::Guard& handler)
 
     if (has_address_query)
         rdma_addr_cancel(&link());
-    if (extra_paths)
-        if (ib_sa_query* query = __atomic_load_n(&extra_paths->query, __ATOMIC_RELAXED))
-            ib_sa_cancel_query(extra_paths->query_id, query);
+    PathClaim::end(*this);
     if (listening)
         listening->stop();
     // Before the transport's id goes: a driver may look at that while it describes this one.
@@ -206,6 +205,8 @@ std::optional<rdma_cm_event> rdma_id_private::event_for(Notice notice)
         return simple_event(RDMA_CM_EVENT_ADDR_CHANGE);
     case Notice::neighbour_moved:
         return simple_event(RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+    case Notice::path_doubted:
+        return IbBackend::review_path(*this);
     default:
         return {};
     }

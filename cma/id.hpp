@@ -8,6 +8,7 @@
 #include "cma/listen.hpp"
 #include "cma/multicast.hpp"
 #include "cma/neighbours.hpp"
+#include "cma/path_claim.hpp"
 #include "cma/state.hpp"
 #include "core_layout.hpp"
 #include "kernel/work.hpp"
@@ -33,6 +34,7 @@ enum class Notice : u32 {
     membership = 4,
     address_changed = 8,
     neighbour_moved = 16,
+    path_doubted = 32,
 };
 
 /// What the consumer has chosen for the connection.
@@ -59,8 +61,6 @@ struct ExtraPaths {
     std::array<sa_path_rec, 2> pair;
     sa_path_rec inbound;
     sa_path_rec outbound;
-    ib_sa_query* query = nullptr;
-    int query_id = 0;
 };
 
 /// The bytes between `Members`, laid out from `Start`, and a field that must be at `End`.
@@ -192,6 +192,7 @@ struct rdma_id_private : Counted<rdma_id_private> {
     Box<Listening> listening;
     Box<Memberships> memberships;
     Box<ExtraPaths> extra_paths;
+    Ref<PathClaim> path_claim;
 
 private:
     void deliver_notices();

@@ -8,35 +8,6 @@ namespace {
 
 using Id = rdma_id_private;
 
-Result<> store_paths(Id& id, std::span<const sa_path_rec> answers)
-{
-    rdma_route& route = id.id.route;
-    bool has_primary = false;
-    for (const sa_path_rec& answer : answers) {
-        if (!answer.flags || answer.flags & IB_PATH_GMP) {
-            id.path = answer;
-            has_primary = true;
-        } else if (answer.flags & IB_PATH_INBOUND) {
-            route.path_rec_inbound = &(id.extra_paths->inbound = answer);
-        } else {
-            TRY(require(answer.flags & IB_PATH_OUTBOUND, EINVAL));
-            route.path_rec_outbound = &(id.extra_paths->outbound = answer);
-        }
-    }
-    TRY(require(has_primary, EINVAL));
-    id.use_path();
-    return {};
-}
-
-/// The query holds a reference to the id, which may have been destroyed by now.
-template <class Count> void on_paths(int status, sa_path_rec* answers, Count count, void* context)
-{
-    const auto id = Ref<Id>::adopt(static_cast<Id*>(context));
-    // ib_core will give this query's number and memory to another, which is not ours to cancel.
-    __atomic_store_n(&id->extra_paths->query, nullptr, __ATOMIC_RELAXED);
-    id->finish_route(status ?: store_paths(*id, {answers, static_cast<size_t>(count)}).status());
-}
-
 /// Maps an IP group the way that IPoIB does (RFC 4391), unless the address is an MGID already.
 ib_gid group_gid(Id& id, const Address& group)
 {
@@ -96,39 +67,17 @@ public:
 
     Result<> resolve_route(Id& id, unsigned long timeout_ms) const override
     {
-        if (!id.extra_paths)
-            id.extra_paths = TRY(Box<ExtraPaths>::make(GFP_KERNEL_ACCOUNT));
-        sa_path_rec wanted{};
-        const bool omni_path = rdma_cap_opa_ah(id.id.device, id.id.port_num);
-        wanted.rec_type = omni_path ? SA_PATH_REC_TYPE_OPA : SA_PATH_REC_TYPE_IB;
-        wanted.sgid = gid_of(id, true);
-        wanted.dgid = gid_of(id, false);
-        wanted.service_id = network_order(id.service_id(id.destination()));
-        wanted.pkey = network_order(ib_addr_get_pkey(&id.link()));
-        wanted.reversible = wanted.numb_path = 1;
-        u64 fields = PATH_QUERY_ENDS | PATH_QUERY_KIND;
-        if (id.source().family == AF_INET) {
-            wanted.qos_class = network_order<u16>(id.options.service_type.value_or(0));
-            fields |= IB_SA_PATH_REC_QOS_CLASS;
-        } else {
-            wanted.traffic_class = static_cast<u8>(id.source().flow_info >> 20);
-            fields |= IB_SA_PATH_REC_TRAFFIC_CLASS;
-        }
-
-        // The answer can come, and the consumer destroy the id, before the call returns.
-        const Ref<Id> self = share(id);
-        Ref<Id> for_query = self;
-        ExtraPaths& extra = *id.extra_paths;
-        const int query_id =
-            ib_sa_path_rec_get(&manager->subnet_client.entry, id.id.device, id.id.port_num, &wanted,
-                               fields, timeout_ms, GFP_KERNEL, on_paths, &id, &extra.query);
-        if (query_id < 0) {
-            extra.query = nullptr;
-            return check(query_id);
-        }
-        extra.query_id = query_id;
-        for_query.leak();
-        return {};
+        const bool is_ipv4 = id.source().family == AF_INET;
+        const PathKey key{.device = id.id.device,
+                          .source = Gid::of(gid_of(id, true)),
+                          .destination = Gid::of(gid_of(id, false)),
+                          .service_id = id.service_id(id.destination()),
+                          .port = id.id.port_num,
+                          .pkey = ib_addr_get_pkey(&id.link()),
+                          .service_class = is_ipv4 ? id.options.service_type.value_or(0)
+                                                   : static_cast<u8>(id.source().flow_info >> 20),
+                          .is_ipv4 = is_ipv4};
+        return PathClaim::resolve(id, key, timeout_ms);
     }
 
     Result<> join(Id& id, Membership& membership) const override

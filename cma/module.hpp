@@ -4,6 +4,7 @@
 
 #include "cma/backend.hpp"
 #include "cma/configfs.hpp"
+#include "cma/path_cache.hpp"
 
 namespace cmxx::cma {
 
@@ -22,6 +23,7 @@ struct Module {
         lock_class<"rdma_cm.neighbours">};
     Guarded<Topology, Mutex> topology{lock_class<"rdma_cm.topology">};
     DeviceList devices;
+    PathCache paths;
 
     /// Calls kernel consumers' handlers.
     WorkQueue events;

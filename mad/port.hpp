@@ -87,7 +87,7 @@ public:
     ListHook hook;
 
 private:
-    Registration<ib_event_handler, ib_register_event_handler, ib_unregister_event_handler> events_;
+    IbEventHandler events_;
 };
 
 } // namespace cmxx::mad

@@ -16,6 +16,12 @@ struct ib_cm_id* cmxx_ib_cm_listen_prompt(struct ib_device* device, ib_cm_handle
 /* In a handler: whether this call is free of the receive callback's limits. */
 bool cmxx_ib_cm_may_block(struct ib_cm_id* id);
 
+/*
+ * Rejects the id's own REQ, so that the id can send another. Fails with -EINVAL once anything has
+ * answered it.
+ */
+int cmxx_ib_cm_withdraw(struct ib_cm_id* id);
+
 /* What such a listener's handler may return besides zero and an errno. */
 enum cmxx_request_verdict {
     /* Call again where the handler may block. */

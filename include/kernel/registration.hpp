@@ -36,6 +36,8 @@ private:
 };
 
 using IbClient = Registration<ib_client, ib_register_client, ib_unregister_client>;
+using IbEventHandler =
+    Registration<ib_event_handler, ib_register_event_handler, ib_unregister_event_handler>;
 using NetDeviceNotifier =
     Registration<notifier_block, register_netdevice_notifier, unregister_netdevice_notifier>;
 

@@ -29,13 +29,13 @@ u16 lid_of(const Gid& gid)
     return one_of(side, near_side, far_side) && one_of(port, 1U, 2U) ? side << 4 | port : 0;
 }
 
-wire::Mad answer_path_query(wire::Mad mad)
+wire::Mad answer_path_query(wire::Mad mad, u16 wrong_lid)
 {
     constexpr u8 get_response = 0x81;
     constexpr u16 no_records = 0x0300;
     constexpr u8 exactly = IB_SA_EQ << 6;
     auto& query = reinterpret_cast<PathQuery&>(mad.payload);
-    query.destination_lid = lid_of(query.destination);
+    query.destination_lid = wrong_lid ?: lid_of(query.destination);
     query.source_lid = lid_of(query.source);
     query.mtu = exactly | IB_MTU_2048;
     query.rate = exactly | IB_RATE_10_GBPS;
@@ -125,10 +125,12 @@ void Fabric::carry(FakeDevice& sender, const Frame& frame, const wire::Mad& mad)
 {
     if (mad.header.management_class == wire::cm_class)
         sender.sent_[wire::index_of(mad.attribute())] = frame;
+    else
+        path_queries.add(1);
     if (unplugged.load())
         return;
     if (mad.header.management_class == administration_class) {
-        sender.receive(frame, frame.to_lid, answer_path_query(mad));
+        sender.receive(frame, frame.to_lid, answer_path_query(mad, wrong_lid.load()));
         return;
     }
     const u16 own_lid = sender.lid(frame.port);

@@ -96,6 +96,10 @@ public:
 
     /// Every frame is lost.
     Atomic<bool> unplugged;
+    /// Those sent, with their retries.
+    Atomic<u32> path_queries;
+    /// Unless it is zero, every path leads to this LID.
+    Atomic<u16> wrong_lid;
     FakeDevice near{*this, near_side};
     FakeDevice far{*this, far_side};
 

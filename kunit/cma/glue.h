@@ -23,6 +23,8 @@ CMXX_HELPER(int, igmp_members, (struct net_device * interface, __be32 group),
 
 CMXX_SYMBOL(ib_device_get_by_name);
 CMXX_SYMBOL(rdma_restrack_count);
+CMXX_SYMBOL(ib_dispatch_event);
+CMXX_TYPE(enum ib_event_type);
 CMXX_INLINE(ib_device_try_get);
 CMXX_SYMBOL(ib_unregister_device_and_put);
 CMXX_HELPER(struct ib_pd*, make_domain, (struct ib_device * device), return ib_alloc_pd(device, 0));

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /// AF_IB addresses, and paths from a subnet administrator.
-#include "cma/id.hpp"
 #include "kunit/cma/fabric.hpp"
 #include "kunit/cma/pair.hpp"
 
@@ -183,13 +182,131 @@ TEST(a_query_ends_with_its_id_or_its_device)
     EXPECT(removed.is_destroyed_by(RDMA_CM_EVENT_DEVICE_REMOVAL));
 }
 
-// KASAN delays the reuse of memory, so the harm of a late cancel cannot be shown from outside.
-TEST(a_finished_query_is_forgotten)
+TEST(many_ids_make_one_query)
 {
     const auto fabric = MUST(Fabric::infiniband());
-    End end(reliable);
-    ASSERT(reaches(end, near_gid, far_gid));
-    EXPECT_EQ(cma::rdma_id_private::of(end).extra_paths->query, nullptr);
+    for (int count = 0; count < 20; ++count) {
+        End end(reliable);
+        ASSERT(reaches(end, near_gid, far_gid));
+        EXPECT_EQ(end->route.path_rec->ib.dlid, network_order<u16>(0x21));
+    }
+    EXPECT_EQ(fabric->path_queries.load(), 1);
+}
+
+TEST(a_query_in_flight_is_shared_and_outlives_its_asker)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End asker(reliable), joiner(reliable), hurried(reliable);
+    for (End* end : {&asker, &joiner, &hurried})
+        ASSERT(resolves(*end, near_gid, far_gid));
+    fabric->unplugged.store(true);
+    for (End* end : {&asker, &joiner})
+        ASSERT_EQ(rdma_resolve_route(*end, 10'000), 0);
+    EXPECT_EQ(fabric->path_queries.load(), 1);
+    asker.destroy();
+    ASSERT_EQ(rdma_resolve_route(hurried, 1), 0);
+    EXPECT(hurried.sees(RDMA_CM_EVENT_ROUTE_ERROR, -ETIMEDOUT));
+    fabric->unplugged.store(false);
+    EXPECT(joiner.sees(RDMA_CM_EVENT_ROUTE_RESOLVED));
+}
+
+TEST(whatever_a_query_depends_on_has_its_own_path)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    const auto queries_for = [&](const Kind& kind, const char* from, Address to) {
+        const u32 before = fabric->path_queries.load();
+        End end(kind);
+        Address source = at_gid(from, 0, 0);
+        source.flow_info = u32{to.flow_info};
+        EXPECT(!end.bind(source) && end.reach(to));
+        return fabric->path_queries.load() - before;
+    };
+    Address other_class = at_gid(far_gid, service);
+    other_class.flow_info = 0x20 << 20;
+    for (const u32 queries : {1, 0}) {
+        EXPECT_EQ(queries_for(reliable, near_gid, at_gid(far_gid, service)), queries);
+        EXPECT_EQ(queries_for(reliable, "fec0::1:2", at_gid(far_gid, service)), queries);
+        EXPECT_EQ(queries_for(reliable, near_gid, at_gid("fec0::2:2", service)), queries);
+        EXPECT_EQ(queries_for(reliable, near_gid, at_gid(far_gid, service + 1)), queries);
+        EXPECT_EQ(queries_for(reliable, near_gid, other_class), queries);
+        EXPECT_EQ(queries_for(unreliable, near_gid, at_gid(far_gid, service + 2)), 1);
+    }
+}
+
+TEST(a_port_event_drops_the_paths)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    const auto asks = [&] {
+        const u32 before = fabric->path_queries.load();
+        End end(reliable);
+        // ib_core refuses queries until it has found the administrator again.
+        return resolves(end, near_gid, far_gid) && !end.resolve_route() &&
+               end.sees(RDMA_CM_EVENT_ROUTE_RESOLVED) && fabric->path_queries.load() > before;
+    };
+    ASSERT(asks());
+    for (const ib_event_type kind : {IB_EVENT_PORT_ACTIVE, IB_EVENT_LID_CHANGE, IB_EVENT_SM_CHANGE,
+                                     IB_EVENT_PKEY_CHANGE, IB_EVENT_CLIENT_REREGISTER}) {
+        EXPECT(!asks());
+        ib_event event{};
+        event.device = fabric->near.raw();
+        event.element.port_num = 1;
+        event.event = kind;
+        ib_dispatch_event(&event);
+        EXPECT(eventually(asks));
+    }
+}
+
+TEST(a_failed_connect_drops_its_path)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End first(reliable), scout(reliable), second(reliable);
+    ASSERT(reaches(first, near_gid, far_gid) && !first.connect());
+    EXPECT(first.sees(RDMA_CM_EVENT_REJECTED, IB_CM_REJ_INVALID_SERVICE_ID));
+    ASSERT(reaches(scout, near_gid, far_gid));
+    EXPECT_EQ(fabric->path_queries.load(), 2);
+
+    // Along a remembered path the rejection stands once the administrator has confirmed it.
+    ASSERT(reaches(second, near_gid, far_gid) && !second.connect());
+    EXPECT(second.sees(RDMA_CM_EVENT_REJECTED, IB_CM_REJ_INVALID_SERVICE_ID));
+    EXPECT(second.sees_nothing());
+    EXPECT_EQ(fabric->path_queries.load(), 3);
+}
+
+TEST(a_stale_path_fails_no_connect)
+{
+    constexpr u16 nobodys_lid = 0x77;
+    constexpr u16 strangers_lid = 0x11;
+    for (const u16 lid : {nobodys_lid, strangers_lid}) {
+        const auto fabric = MUST(Fabric::infiniband());
+        End listener(reliable), scout(reliable), client(reliable);
+        ASSERT_EQ(listener.listen(at_gid(far_gid, service)), 0);
+        fabric->wrong_lid.store(lid);
+        ASSERT(reaches(scout, near_gid, far_gid));
+        fabric->wrong_lid.store(0);
+
+        ASSERT(reaches(client, near_gid, far_gid));
+        ASSERT_EQ(client->route.path_rec->ib.dlid, network_order(lid));
+        ASSERT_EQ(client.connect(pattern(92)), 0);
+        End* server = listener.next_request();
+        ASSERT(server);
+        EXPECT_EQ(server->last().private_data(), pattern(92));
+        ASSERT_EQ(server->accept(), 0);
+        ASSERT(client.sees(RDMA_CM_EVENT_CONNECT_RESPONSE));
+        EXPECT_EQ(client.advice(IB_QPS_RTR).ah_attr.ib.dlid, 0x21);
+        EXPECT_EQ(fabric->path_queries.load(), 2);
+    }
+}
+
+TEST(an_id_can_go_while_its_path_is_in_doubt)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End scout(reliable), client(reliable);
+    ASSERT(reaches(scout, near_gid, far_gid) && reaches(client, near_gid, far_gid));
+    fabric->unplugged.store(true);
+    ASSERT_EQ(client.connect(), 0);
+    EXPECT(eventually([&] { return fabric->path_queries.load() > 1; }));
+    EXPECT(client.sees_nothing());
+    client.destroy();
 }
 
 SUITE("rdma_cm InfiniBand");
