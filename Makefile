@@ -8,7 +8,7 @@ export CMXX_SOURCE CMXX_BUILD
 rig := tools/rig/python -m rig
 
 .PHONY: help modules modules_install tools demo shell test lint format kunit guest-test bench clean
-.PHONY: plot simulate
+.PHONY: long-test plot simulate
 .DEFAULT_GOAL := help
 
 help: ## list these targets
@@ -40,14 +40,15 @@ modules_install: modules ## install them under updates/, below INSTALL_MOD_PATH 
 -include tools/cmxx/rules.mk
 -include tools/tests/ucm/rules.mk
 -include tools/simulator/rules.mk
+-include tools/hermon-sim/rules.mk
 
 tools: $(TOOLS) ## build the programs, under build/bin/
 
 demo: ## boot a guest on the modules, connect over RoCE and iWARP, and compare with Linux's
 	@$(rig).demo
 
-shell: ## open a shell in that guest
-	@$(rig).run --device rxe --device siw $(ARGS)
+shell: ## open a shell in that guest; ARGS="--device mlx4" gives it an InfiniBand card instead
+	@$(rig).run $(if $(findstring --device,$(ARGS)),,--device rxe --device siw) $(ARGS)
 
 test: ## lint, kunit and guest-test, with one tally
 	@$(rig).check all
@@ -64,6 +65,9 @@ kunit: ## run the KUnit suites under User-Mode Linux, with KASAN and lockdep
 
 guest-test: ## run the whole-system tests; ARGS goes to pytest
 	@$(rig).check guest-test $(ARGS)
+
+long-test: ## run the whole-system tests that are too slow for `make test`
+	@$(rig).check guest-test -m slow $(ARGS)
 
 bench: ## time connections on these modules and on Linux's
 	@$(rig).bench $(ARGS)

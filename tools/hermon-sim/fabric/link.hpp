@@ -29,6 +29,20 @@ public:
     Link* link = nullptr;
 };
 
+/// `from` is the end that asks.
+class Link : Pinned {
+public:
+    virtual ~Link() = default;
+
+    /// Goes down if it was up, then up if both ends are willing.
+    virtual void retrain() = 0;
+    /// False if there is no room.
+    virtual bool send(const LinkEnd& from, Packet packet) = 0;
+    virtual bool congested(const LinkEnd& from) const = 0;
+    /// Tells the far end that `from` may no longer be backed up.
+    virtual void grant_credit(const LinkEnd& from) = 0;
+};
+
 /// Delivers packets in order, from the scheduler, so that nobody is called back while sending.
 class PacketQueue {
 public:
@@ -56,6 +70,36 @@ private:
     std::deque<Entry> entries_;
     Timer timer_;
     bool congested_ = false;
+};
+
+/// A link within this process. The ends outlive it.
+class Cable : public Link {
+public:
+    Cable(Scheduler& scheduler, LinkEnd& first, LinkEnd& second);
+    ~Cable() override;
+
+    void set_plugged(bool plugged);
+
+    void retrain() override;
+    bool send(const LinkEnd& from, Packet packet) override;
+    bool congested(const LinkEnd& from) const override;
+    void grant_credit(const LinkEnd& from) override;
+
+private:
+    struct Direction {
+        Direction(Scheduler& scheduler, LinkEnd& from, LinkEnd& to);
+
+        LinkEnd& from;
+        LinkEnd& to;
+        PacketQueue queue;
+    };
+
+    size_t index_of(const LinkEnd& from) const { return &from == &directions_[0].from ? 0 : 1; }
+    void set_up(bool up);
+
+    std::array<Direction, 2> directions_;
+    bool plugged_ = true;
+    bool up_ = false;
 };
 
 } // namespace cmxx::sim

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fabric/link.hpp"
+#include "fabric/management.hpp"
 
 #include <string>
 
@@ -100,6 +101,7 @@ protected:
     /// Puts the packet on the link if the port's state allows, and counts it either way.
     void transmit(Packet packet);
     void enter(PortState state);
+    void retrain();
 
 private:
     bool willing() const override { return enabled_ && !disabled_; }
@@ -112,6 +114,8 @@ private:
     bool enabled_ = false;
     bool disabled_ = false;
 };
+
+struct Query;
 
 class Node : Pinned {
 public:
@@ -137,6 +141,8 @@ public:
         return number <= identity.last_port && (number || is_switch());
     }
     virtual NodePort& port(u8 number) = 0;
+    /// The subnet management attributes.
+    virtual MadStatus serve(Query& query);
 
     const Identity identity;
     /// The first 64 bytes are reported.

@@ -5,6 +5,7 @@
 #include "bus/timer.hpp"
 #include "fabric/link.hpp"
 #include "fabric/node.hpp"
+#include "fabric/trap.hpp"
 #include "mad/wire/mad.hpp"
 
 namespace cmxx::sim {
@@ -24,6 +25,9 @@ public:
     /// Runs when `congested` has turned false.
     std::function<void()> on_ready;
 
+    /// Sees each packet that the card sends, and says how long it takes; nothing if it is lost.
+    std::function<std::optional<Duration>(const Packet&)> tap;
+
     /// A packet for one of this port's own LIDs comes back, and a multicast one goes both ways.
     /// Only VL 15 leaves a port that is not active.
     void send(Packet packet);
@@ -34,7 +38,7 @@ public:
     bool congested() const;
 
     /// Gives a request to the subnet management or performance agent, and replaces it with the
-    /// response. False if there is none. A directed route's direction bit is left alone.
+    /// response. False if they refuse it. A directed route's direction bit is left alone.
     bool process_mad(wire::Mad& mad, bool check_mkey);
 
 private:
@@ -42,8 +46,16 @@ private:
     void changed(PortChange change) override;
     void ready() override;
 
+    void launch(Packet packet, PacketQueue& delayed, void (Port::*route)(Packet));
+    void route_by_address(Packet packet);
+    void route_to_self(Packet packet);
+
     Adapter& adapter_;
     PacketQueue looped_;
+    PacketQueue delayed_;
+    PacketQueue delayed_loops_;
+    Timer wake_;
+    TrapSender traps_;
 };
 
 class Adapter : public Node {
