@@ -11,6 +11,7 @@
 from .guest import Guest, Job, KernelWarning, Result
 from .host import BUILD, CACHE, SOURCE, RigError
 from .machine import Machine, boot, boot_pair
+from .model import Model
 
-__all__ = ["BUILD", "CACHE", "SOURCE", "Guest", "Job", "KernelWarning", "Machine", "Result",
-           "RigError", "boot", "boot_pair"]
+__all__ = ["BUILD", "CACHE", "SOURCE", "Guest", "Job", "KernelWarning", "Machine", "Model",
+           "Result", "RigError", "boot", "boot_pair"]

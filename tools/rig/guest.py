@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .host import BUILD, RigError, tail
+from .model import Model
 
 _WARNING = re.compile(
     r"^(\[[ \d.]+\] )?(WARNING:|BUG[: ]|Oops|UBSAN:|ODEBUG:|INFO: task|Kernel panic|Call Trace:|"
@@ -80,7 +81,8 @@ class Job:
 class Guest:
     """Scripts run as root in /run, under `bash -e`. A kernel warning raises KernelWarning."""
 
-    def __init__(self, channel: socket.socket, directory: Path, node: int) -> None:
+    def __init__(self, channel: socket.socket, directory: Path, node: int, model: Model) -> None:
+        self.model = model  # it runs only if the guest has a card
         self.console = directory / "console.log"
         self.share = directory / "share"  # /run/share in the guest
         self.keep_files = False  # they are also kept after an exception

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Boots guests. None has a route out: its only link is a dummy, or a cable to one other guest."""
+"""Boots guests. None has a route out: its only link is a dummy, a cable or a modelled fabric."""
 
 import os
 import shlex
@@ -13,12 +13,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import kernels, modules, packages, slots
+from . import kernels, modules, packages, slots, subnet
 from .guest import Guest, Job
-from .host import BUILD, ENVIRONMENT, RIG
+from .host import BUILD, ENVIRONMENT, RIG, RigError
 from .initramfs import initramfs
+from .model import Model
 
-DRIVERS = {"rxe": "rdma_rxe", "siw": "siw"}
+# Each kind of device has its driver. The kinds in CARDS all run on hermon-sim's card.
+CARDS = {"mlx4": "mlx4_ib"}
+DRIVERS = {"rxe": "rdma_rxe", "siw": "siw", **CARDS}
 _BOOT_TIMEOUT = 300
 _QEMU_CHANNEL = "/dev/vport0p1"
 
@@ -28,7 +31,8 @@ class Machine:
     """What to boot.
 
     The first device sits on netdev net0, which has the guest's addresses. A second sits on net1,
-    with 198.51.100.<node>. Devices are named rxe0 and siw0. With none, no module is loaded.
+    with 198.51.100.<node>. Devices are named rxe0, siw0, and mlx4_0 and mlx4_1. With none, no
+    module is loaded. A card's netdev is IPoIB on its first port.
     """
 
     kernel: str = "6.12"
@@ -41,39 +45,60 @@ class Machine:
     poisoned: bool = False  # slab red zones and poison
     uml_in_qemu: bool = False  # for hosts where UML cannot start
     terminal: bool = False  # /dev/hvc0 is the host's terminal
-    capture: Path | None = None  # a pcap file of the cable's traffic
+    capture: Path | None = None  # a pcap file of the cable's traffic, or else the fabric's
     qemu_arguments: tuple[str, ...] = ()
+    model_options: tuple[str, ...] = ()  # for hermon-sim
+    opensm: str | None = ""  # its arguments, in guest 1; None runs none and awaits no active port
+
+    @property
+    def cards(self) -> int:
+        return sum(kind in CARDS for kind in self.devices)
+
+    def device_name(self, index: int = 0) -> str:
+        kind = self.devices[index]
+        return f"{kind}{'_' * (kind in CARDS)}{self.devices[:index].count(kind)}"
 
     def prepare(self) -> tuple[kernels.Kernel, Path, Path]:
         """Fetches and builds what is missing. Returns the kernel, initramfs and module tree."""
         packages.install(*packages.BUILD_TOOLS, *packages.GUEST_TOOLS)
+        if self.cards:
+            if self.kernel == kernels.UML:
+                raise RigError("User-Mode Linux has no PCI bus for a card")
+            modules.build_tools()
+            packages.subnet_tools()
         kernel = kernels.kernel(self.kernel)
         return kernel, initramfs(kernel), modules.tree(kernel, self.stack)
 
 
 @contextmanager
-def boot(machine: Machine) -> Iterator[Guest]:
-    """One guest, 192.0.2.1 and 2001:db8::1, with its modules loaded and its devices up."""
-    with _booted([machine], [None]) as (guest,):
+def boot(machine: Machine, companions: int = 0) -> Iterator[Guest]:
+    """One guest, 192.0.2.1 and 2001:db8::1, with its modules loaded and its devices up.
+
+    `companions` leaves room for emulators that the caller starts itself.
+    """
+    with _booted([machine], [None], companions) as (guest,):
         yield guest
 
 
 @contextmanager
 def boot_pair(first: Machine, second: Machine) -> Iterator[tuple[Guest, Guest]]:
-    """Two guests, 192.0.2.1 and 192.0.2.2, whose net0 are the ends of one cable."""
+    """Two guests, 192.0.2.1 and 192.0.2.2, whose net0 are on one cable or one fabric."""
     left, right = socket.socketpair()
-    with left, right, _booted([first, second], [left, right]) as guests:
+    on_fabric = bool(first.devices) and first.devices[0] in CARDS
+    cables = [None if on_fabric else end for end in (left, right)]
+    with left, right, _booted([first, second], cables) as guests:
         yield guests[0], guests[1]
 
 
 @contextmanager
-def _booted(machines: Sequence[Machine],
-            cables: Sequence[socket.socket | None]) -> Iterator[list[Guest]]:
+def _booted(machines: Sequence[Machine], cables: Sequence[socket.socket | None],
+            companions: int = 0) -> Iterator[list[Guest]]:
     for machine in machines:
         machine.prepare()
-    with slots.reserved(len(machines)), ExitStack() as running:
+    with slots.reserved(len(machines) + companions), ExitStack() as running:
+        fabric = Path(running.enter_context(tempfile.TemporaryDirectory(prefix="fabric-")))
         nodes = list(enumerate(zip(machines, cables), 1))
-        guests = [running.enter_context(_started(machine, node, cable))
+        guests = [running.enter_context(_started(machine, node, cable, fabric))
                   for node, (machine, cable) in nodes]
         setups: list[Job] = []
         for guest, (node, (machine, cable)) in zip(guests, nodes):
@@ -93,26 +118,41 @@ def setup_script(machine: Machine, node: int = 1, cabled: bool = False) -> str:
                   f"modprobe -a rdma_ucm {drivers}", "modprobe dummy numdummies=0"]
         if machine.stack == "ours":
             lines += [f"grep -q O /sys/module/{name}/taint" for name in modules.REPLACED]
+    if machine.cards:
+        # Two cards share a broadcast group, and each must answer for its own address alone.
+        lines += [subnet.add_tools(), "modprobe -a ib_umad ib_ipoib",
+                  "echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore"]
+        if node == 1 and machine.opensm is not None:
+            # An idle counted guest would leap from one periodic sweep to the next.
+            lines += [subnet.start_opensm("--sweep 0 " * machine.counted + machine.opensm)]
     networks = [(f"192.0.2.{node}", f"2001:db8::{node}"),
                 (f"198.51.100.{node}", f"2001:db8:1::{node}")]
-    for n, (device, (address, address6)) in enumerate(zip(machine.devices, networks)):
-        if cabled and n == 0:
+    for n, (kind, (address, address6)) in enumerate(zip(machine.devices, networks)):
+        device = machine.device_name(n)
+        managed = kind in CARDS and machine.opensm is not None
+        if kind in CARDS:
+            lines += [subnet.name_netdev(device, f"net{n}"), *[subnet.await_port(device)] * managed]
+        elif cabled and n == 0:
             lines += ["modprobe virtio_net", "ip link set eth0 name net0"]
         else:
             lines += [f"ip link add net{n} type dummy"]
         lines += [f"ip link set net{n} multicast on up",
                   f"ip address add {address}/24 dev net{n}",
-                  f"ip address add {address6}/64 dev net{n} nodad",
-                  f"rdma link add {device}0 type {device} netdev net{n}"]
+                  f"ip address add {address6}/64 dev net{n} nodad"]
+        if kind not in CARDS:
+            lines += [f"rdma link add {device} type {kind} netdev net{n}"]
+        elif managed:
+            lines += [subnet.await_carrier(f"net{n}")]
     return "\n".join(lines)
 
 
 @contextmanager
-def _started(machine: Machine, node: int, cable: socket.socket | None) -> Iterator[Guest]:
+def _started(machine: Machine, node: int, cable: socket.socket | None,
+             fabric: Path) -> Iterator[Guest]:
     (BUILD / "guests").mkdir(parents=True, exist_ok=True)
     directory = Path(tempfile.mkdtemp(prefix=f"{machine.stack}-", dir=BUILD / "guests"))
     channel, far_end = socket.socketpair()
-    guest = Guest(channel, directory, node)
+    guest = Guest(channel, directory, node, Model(fabric, node, directory / "model.log"))
     guest.share.mkdir()
     with far_end, guest.console.open("a") as console:
         process = subprocess.Popen(
@@ -195,6 +235,11 @@ def _qemu(machine: Machine, guest: Guest, node: int, start: str, channel: socket
     if cable:
         command += ["-netdev", f"socket,id=cable,fd={cable.fileno()}",
                     "-device", f"virtio-net-pci,netdev=cable,romfile=,mac=02:00:00:00:00:{node:02}"]
-    if machine.capture:
+    if machine.capture and cable:
         command += ["-object", f"filter-dump,id=capture,netdev=cable,file={machine.capture}"]
-    return [*command, *machine.qemu_arguments]
+    command += machine.qemu_arguments
+    if not machine.cards:
+        return command
+    capture = ["--pcap", str(machine.capture)] if machine.capture and not cable else []
+    return guest.model.command(["--cards", str(machine.cards), *capture, *machine.model_options],
+                               command)

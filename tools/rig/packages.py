@@ -14,7 +14,7 @@ from .host import CACHE, RigError, locked, made_once, output_of, say, step
 # None of these starts a service.
 BUILD_TOOLS = ("make", "g++", "dwarves", "python3-pyelftools", "xz-utils", "kmod", "libelf1",
                "libssl3", "pkg-config", "librdmacm-dev", "libcli11-dev", "libfmt-dev",
-               "nlohmann-json3-dev")
+               "nlohmann-json3-dev", "libpcap-dev")
 GUEST_TOOLS = ("qemu-system-x86", "busybox-static", "cpio", "iproute2", "procps", "rdmacm-utils",
                "ibverbs-providers", "ibverbs-utils")
 UML_TOOLS = ("bc", "bison", "flex")
@@ -24,6 +24,7 @@ TEST_TOOLS = ("python3-pytest", "python3-pytest-xdist", "python3-pyverbs", "tsha
 # These would start services or install udev rules, so only guests see them.
 GUEST_SERVICES = ("nfs-common", "nfs-kernel-server", "nvme-cli", "open-iscsi", "rdma-core",
                   "python3-pyverbs")
+SUBNET_TOOLS = ("opensm", "infiniband-diags")
 
 
 def _apt_as_root(title: str, *arguments: str) -> None:
@@ -71,13 +72,25 @@ def unpack(title: str, packages: Sequence[str], root: Path) -> None:
             done""", root], Path(downloads))
 
 
-def guest_services() -> Path:
-    """A root that holds GUEST_SERVICES and whatever of their dependencies the host lacks."""
+def _for_guests(name: str, title: str, packages: Sequence[str]) -> Path:
+    """A root that holds the packages and whatever of their dependencies the host lacks."""
     def fill(root: Path) -> None:
         refresh_lists()
-        plan = output_of(["apt-get", "--simulate", "--no-install-recommends", "install",
-                          *GUEST_SERVICES])
-        needed = {*GUEST_SERVICES, *re.findall(r"^Inst (\S+)", plan, re.MULTILINE)}
-        unpack("servers for the guests", sorted(needed), root)
+        plan = output_of(["apt-get", "--simulate", "--no-install-recommends", "install", *packages])
+        needed = {*packages, *re.findall(r"^Inst (\S+)", plan, re.MULTILINE)}
+        unpack(title, sorted(needed), root)
 
-    return made_once(CACHE / "services", fill)
+    return made_once(CACHE / name, fill)
+
+
+def guest_services() -> Path:
+    return _for_guests("services", "servers for the guests", GUEST_SERVICES)
+
+
+def subnet_tools() -> Path:
+    return _for_guests("subnet", "the subnet manager", SUBNET_TOOLS)
+
+
+def ipxe() -> Path:
+    """Its image, which QEMU boots like a kernel. Installing it would change the boot menu."""
+    return _for_guests("ipxe", "iPXE", ["ipxe"]) / "boot/ipxe.lkrn"

@@ -56,6 +56,8 @@ class Pool:
         self.machines, self.guests, self.running = (), (), ExitStack()
 
     def get(self, *machines):
+        if any(machine.cards and machine.kernel == kernels.UML for machine in machines):
+            pytest.skip("needs a card, and User-Mode Linux has no PCI bus")
         if machines != self.machines:
             self.release()
             if len(machines) == 2:
@@ -68,7 +70,9 @@ class Pool:
     def tidy(self):
         """Whatever a test left running must end, and end quietly."""
         try:
-            for guest in self.guests:
+            for guest, machine in zip(self.guests, self.machines):
+                if machine.cards:
+                    guest.model.heal()
                 guest.stop_jobs()
                 guest.raise_on_warning()
         except BaseException:
@@ -107,7 +111,7 @@ def guest(guests, machine):
 
 @pytest.fixture
 def device(machine):
-    return f"{machine.devices[0]}0"
+    return machine.device_name()
 
 
 @pytest.fixture
