@@ -291,6 +291,12 @@ Result<> Connection::load_alternate_path(Port& port, const Packet& lap, Route ba
     return {};
 }
 
+void Connection::stop_counting_as_unclaimed()
+{
+    if (Port* port = std::exchange(unclaimed_on_, nullptr))
+        port->unclaimed.give_back();
+}
+
 void Connection::abandon(bool quietly, Sequel& sequel)
 {
     destroyed_ = true;
@@ -298,8 +304,7 @@ void Connection::abandon(bool quietly, Sequel& sequel)
         settle();
         return;
     }
-    if (std::exchange(unclaimed_, false))
-        request_port_->unclaimed.give_back();
+    stop_counting_as_unclaimed();
     orphan_ = route_.port().orphans.take();
     const auto leave = [&](Machine& machine, Turn& turn) {
         return machine.abandon(quietly, turn), true;
@@ -349,8 +354,8 @@ Result<> Connection::begin(const RequestKey& key, Route route, Box<Route> altern
     unclaim.dismiss();
 
     const wire::Mad& mad = request.mad();
-    connection.unclaimed_ = connection.prompt_ = true;
-    connection.request_port_ = &port;
+    connection.prompt_ = true;
+    connection.unclaimed_on_ = &port;
     connection.remote_guid_ = key.sender;
     connection.request_id_ = key.sender_id;
     connection.is_look_up_ = key.is_look_up;

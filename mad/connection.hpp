@@ -28,7 +28,8 @@ struct Notice {
 struct RequestKey {
     bool operator==(const RequestKey&) const = default;
 
-    const Port* port;
+    /// A request may name another port than the one that it comes in on.
+    const ib_device* device;
     /// The sender's GUID. A SIDR_REQ has none, and a digest of its address stands in.
     u64 sender;
     u32 sender_id;
@@ -112,10 +113,7 @@ public:
     u32 local_id() const { return machine_.local_id(); }
     /// A hint, for a caller who does not hold the lock.
     bool has_ended() const { return one_of(id.state, IB_CM_IDLE, IB_CM_TIMEWAIT); }
-    RequestKey request_key() const
-    {
-        return {request_port_, remote_guid_, request_id_, is_look_up_};
-    }
+    RequestKey request_key() const { return {id.device, remote_guid_, request_id_, is_look_up_}; }
     QpKey qp_key() const { return {remote_guid_, claimed_qpn_}; }
 
     ib_cm_id id{};
@@ -165,6 +163,7 @@ private:
     void settle();
     void abandon(bool quietly, Sequel& sequel);
     void on_timer();
+    void stop_counting_as_unclaimed();
     bool enter_request_tables();
     Ref<Connection> claim_qp(u32 remote_qpn);
     static void launch_waiting(Peer& peer);
@@ -188,7 +187,6 @@ private:
     Timer timer_;
 
     /// Parts of the table keys, which stay put while the machine moves on.
-    Port* request_port_ = nullptr;
     u64 remote_guid_ = 0;
     u32 request_id_ = 0;
     u32 claimed_qpn_ = 0;
@@ -206,9 +204,10 @@ private:
     bool destroyed_ = false;
     /// Its timer has run out, and it is waiting for expire().
     Atomic<bool> expired_;
-    /// Which of its port's allowances it is using.
-    bool unclaimed_ = false;
+    /// It counts among its port's orphans.
     bool orphan_ = false;
+    /// The port whose allowance it uses until a consumer takes it.
+    Port* unclaimed_on_ = nullptr;
 };
 
 } // namespace cmxx::mad

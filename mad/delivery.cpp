@@ -146,7 +146,7 @@ bool Connection::put_off(Notice& notice, Box<Notice>& owned)
     const auto guard = lock_.lock();
     Seat& seat = owned->seat;
     // Listeners that nobody reads must not use up the allowance that the others depend on.
-    if (seat.lobby && request_port_->unclaimed.is_half_used())
+    if (seat.lobby && unclaimed_on_ && unclaimed_on_->unclaimed.is_half_used())
         return false;
     const Seating seating = seat.lobby ? seat.lobby->seat(seat, *this) : Seating::placed;
     if (seating == Seating::full)
@@ -163,8 +163,7 @@ bool Connection::put_off(Notice& notice, Box<Notice>& owned)
 bool Connection::end_delivery(bool refused)
 {
     const auto guard = lock_.lock();
-    if (std::exchange(unclaimed_, false))
-        request_port_->unclaimed.give_back();
+    stop_counting_as_unclaimed();
     if (destroyer_)
         std::exchange(destroyer_, nullptr)->signal();
     if (!refused || destroyed_) {

@@ -14,18 +14,14 @@ void cmxx_lobby::resize(u32 places)
 
 bool cmxx_lobby::try_enter()
 {
-    const auto room = room_.lock();
-    const bool entered = room->has_place();
-    room->taken += entered;
-    return entered;
+    return room_.lock()->take_place();
 }
 
 cmxx_lobby::Seating cmxx_lobby::seat(mad::Seat& seat, mad::Connection& request)
 {
     const auto room = room_.lock();
     // One may have come free since the request was turned away.
-    if (room->has_place()) {
-        ++room->taken;
+    if (room->take_place()) {
         seat.has_place = true;
         return Seating::placed;
     }

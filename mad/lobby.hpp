@@ -37,7 +37,12 @@ public:
 
 private:
     struct Room {
-        bool has_place() const { return seats.empty() && taken < places; }
+        bool take_place()
+        {
+            const bool is_free = seats.empty() && taken < places;
+            taken += is_free;
+            return is_free;
+        }
 
         cmxx::List<cmxx::mad::Seat, &cmxx::mad::Seat::hook> seats;
         cmxx::u32 waiting = 0;

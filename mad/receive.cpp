@@ -118,7 +118,8 @@ private:
         // A sender that gives up on a request may never have learnt our id.
         const auto& rejection = mad_.as<wire::Reject>();
         if (attribute_ == Attribute::rej && rejection.remote_id == 0)
-            return find_by_request({&port_, rejection.sender_guid, rejection.local_id, false});
+            return find_by_request(
+                {&port_.device(), rejection.sender_guid, rejection.local_id, false});
         return find_by_local_id(wire::addressee(mad_));
     }
 
@@ -160,9 +161,10 @@ private:
     {
         TRY(find_sender());
         const Gid from = Gid::of(sender_.grh.dgid);
-        const u64 digest = std::rotl<u64>(from.high, 32) ^ from.low ^
+        const u64 digest = std::rotl<u64>(from.high, 32) ^ from.low ^ u64 { port_.number() } << 40 ^
                            (port_.is_roce() ? 0 : u64{packet_.completion().slid} << 48);
-        const RequestKey key{&port_, digest, mad_.as<wire::ServiceRequest>().request_id, true};
+        const RequestKey key{&port_.device(), digest, mad_.as<wire::ServiceRequest>().request_id,
+                             true};
         if (const Result<> passed = pass_to(find_by_request(key).get()); !is_stranger(passed))
             return passed;
         return Connection::begin(key, TRY(Route::back_to(port_, packet_, sender_)), {}, packet_);
@@ -173,7 +175,7 @@ private:
         const auto& request = mad_.as<wire::ConnectRequest>();
         if (!port_.is_roce())
             localise_paths(packet_);
-        const RequestKey key{&port_, request.local_guid, request.local_id, false};
+        const RequestKey key{&port_.device(), request.local_guid, request.local_id, false};
         if (const Result<> passed = pass_to(find_by_request(key).get()); !is_stranger(passed))
             return passed;
 

@@ -131,6 +131,18 @@ TEST(a_consumer_can_supply_the_path)
     EXPECT_EQ((*server)->route.path_rec->mtu, IB_MTU_512);
 }
 
+TEST(a_request_for_the_other_port_can_be_repeated)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End listener(reliable), client(reliable);
+    ASSERT_EQ(listener.listen(at_gid("::", service)), 0);
+    fabric->wrong_lid.store(0x21);
+    ASSERT(reaches(client, near_gid, "fec0::2:2") && !client.connect());
+    ASSERT(listener.next_request());
+    EXPECT(eventually([&] { return fabric->far.sent(Attribute::mra).port == 2; }));
+    EXPECT_EQ(fabric->far.sent(Attribute::rej).port, 0);
+}
+
 TEST(a_look_up_has_no_ip_header)
 {
     const auto fabric = MUST(Fabric::infiniband());
