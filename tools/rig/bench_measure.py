@@ -51,9 +51,10 @@ def warm_up(guest: Guest) -> None:
 
 
 def _counters(guest: Guest) -> dict[str, int]:
-    # The kernel caches the device's own counters for some milliseconds.
-    listing = guest.check("""sleep 0.1; cd /sys/class/infiniband/rxe0/ports/1
-        grep . cm_*/* hw_counters/{sent,rcvd}_pkts""")
+    # The kernel caches rxe's own counters for some milliseconds.
+    listing = guest.check("""sleep 0.1; cd /sys/class/infiniband/[!s]*/ports/1; grep . cm_*/*
+        echo sent:$(cat hw_counters/sent_pkts 2>/dev/null || cat counters/port_xmit_packets)
+        echo received:$(cat hw_counters/rcvd_pkts 2>/dev/null || cat counters/port_rcv_packets)""")
     return {name: int(count) for name, count in (line.split(":") for line in listing.split())}
 
 
@@ -72,8 +73,7 @@ def require_mads(moved: dict[str, int], lives: int, sent: tuple[str, ...],
     """The manager's counters must show each message, and the device's as many packets."""
     least = {f"cm_tx_msgs/{name}": lives for name in sent}
     least |= {f"cm_rx_msgs/{name}": lives for name in received}
-    least |= {"hw_counters/sent_pkts": lives * len(sent),
-              "hw_counters/rcvd_pkts": lives * len(received)}
+    least |= {"sent": lives * len(sent), "received": lives * len(received)}
     for counter, count in least.items():
         if moved.get(counter, 0) < count:
             raise RigError(f"{counter} rose by {moved.get(counter, 0)} in {lives} lives, "

@@ -17,6 +17,7 @@ class Setting:
 
 
 COUNTED = Setting(Machine(counted=True, devices=("rxe", "siw")))
+INFINIBAND = Setting(Machine(counted=True, devices=("mlx4",)))
 # NVMe makes no more queues of a kind than there are CPUs.
 COUNTED_8_CPUS = Setting(Machine(counted=True, qemu_arguments=("-smp", "8")))
 PARALLEL = Setting(Machine(cpus=2, parallel=True))
@@ -67,6 +68,11 @@ ROWS = [
     Row("serial", "core", "one life at a time", measure.Lives(), 1.5),
     Row("flight", "core", "32 lives in flight", measure.Lives("--in-flight 32", 3000), 2),
     Row("qp", "core", "32 in flight, with QPs", measure.Lives("--in-flight 32 --qp"), 1.3),
+
+    Row("ib-serial", "ib", "one life at a time on InfiniBand", measure.Lives(count=500),
+        setting=INFINIBAND),
+    Row("ib-flight", "ib", "32 in flight on InfiniBand", measure.Lives("--in-flight 32", 1000), 2,
+        setting=INFINIBAND),
 
     Row("ipv6", "wide", "one life at a time, IPv6", measure.Lives("--address $ADDRESS6", 1000)),
     Row("sidr", "wide", "a datagram service look-up",

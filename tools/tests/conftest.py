@@ -26,13 +26,15 @@ def pytest_generate_tests(metafunc):
         return
     marker = metafunc.definition.get_closest_marker
     devices = marker("devices").args if marker("devices") else ("rxe", "siw")
+    slow_devices = marker("devices").kwargs.get("slow", ()) if marker("devices") else ()
     chosen = metafunc.config.getoption("kernel")
     names = [chosen] if chosen else ["6.12", "6.1"] if marker("older_kernel") else ["6.12"]
     base = Machine(stack=metafunc.config.getoption("stack"), poisoned=True)
     metafunc.parametrize("machine", [
         pytest.param(replace(base, kernel=name, devices=(device,)), id=f"{name}-{device}",
-                     marks=pytest.mark.xdist_group(f"{name}-{device}-{metafunc.module.__name__}"))
-        for name in names for device in devices])
+                     marks=[pytest.mark.xdist_group(f"{name}-{device}-{metafunc.module.__name__}"),
+                            *[pytest.mark.slow] * (device in slow_devices)])
+        for name in names for device in (*devices, *slow_devices)])
 
 
 def pytest_collection_modifyitems(items):

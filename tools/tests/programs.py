@@ -7,12 +7,28 @@ import warnings
 import pytest
 
 from rig import KernelWarning, RigError
+from rig.machine import CARDS
 
+on_cards = pytest.mark.devices(*CARDS)
+# Booting a card and its subnet takes long, so most tests leave that to the long run.
+on_any_device = pytest.mark.devices("rxe", "siw", slow=CARDS)
+over_ib_cm = pytest.mark.devices("rxe", slow=CARDS)
 both_families = pytest.mark.parametrize("family", ["ipv4", "ipv6"])
 
 
 def address_of(guest, family):
     return guest.address6 if family == "ipv6" else guest.address
+
+
+def gid_of(guest, device):
+    return guest.check(f"cat /sys/class/infiniband/{device}/ports/1/gids/0").strip()
+
+
+def remove_device(guest, device):
+    """A card leaves its driver, and a software device is deleted."""
+    guest.check(f"""bus=$(realpath /sys/class/infiniband/{device}/device)
+        if [ -e $bus/vendor ]; then basename $bus >$bus/driver/unbind
+        else rdma link delete {device}; fi""")
 
 
 def cm_ids(guest, **fields):

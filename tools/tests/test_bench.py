@@ -165,8 +165,8 @@ def test_a_probe_holds_its_ids_while_commands_run(guest, bench):
 
 
 def test_a_missing_message_voids_a_figure():
-    moved = {"cm_tx_msgs/req": 10, "cm_rx_msgs/req": 10, "hw_counters/rcvd_pkts": 10}
-    with pytest.raises(RigError, match="sent_pkts rose by 0"):
+    moved = {"cm_tx_msgs/req": 10, "cm_rx_msgs/req": 10, "received": 10}
+    with pytest.raises(RigError, match="sent rose by 0"):
         bench_measure.require_mads(moved, 10, ("req",), ("req",))
 
 

@@ -3,9 +3,10 @@
 
 import pytest
 
-from programs import address_of, await_no_ids, both_families, cm_ids
+from programs import (address_of, await_no_ids, both_families, cm_ids, gid_of, on_any_device,
+                      on_cards, over_ib_cm, remove_device)
 
-pytestmark = pytest.mark.usefixtures("debian_kernel")
+pytestmark = [pytest.mark.usefixtures("debian_kernel"), on_any_device]
 rxe_only = pytest.mark.devices("rxe")
 
 NVMET, NQN = "/sys/kernel/config/nvmet", "nqn.2014-08.org.example:cmxx"
@@ -75,7 +76,7 @@ def test_nvme(guest, nvme_target, family, port):
 @pytest.mark.disruptive
 def test_device_removal_under_nvme(guest, nvme_target, device):
     nvme_target("ipv4")
-    guest.check(f"rdma link delete {device}")
+    remove_device(guest, device)
     assert guest.check("ls /sys/class/infiniband") == ""
     await_no_ids(guest)
 
@@ -123,7 +124,7 @@ def assert_scsi_works(guest, owner, log_out):
     guest.eventually("! ls /dev/sd? 2>/dev/null")
 
 
-@rxe_only
+@over_ib_cm
 @both_families
 def test_iser(guest, services, scsi_disk, family, port):
     name = f"{IQN}-{family}"
@@ -142,22 +143,43 @@ def test_iser(guest, services, scsi_disk, family, port):
     assert_scsi_works(guest, "ib_iser", f"{node} --logout")
 
 
-@rxe_only
+def log_in_with_srp(guest, device, initiator, where):
+    """`initiator` is the name that the target will know it by."""
+    group = f"{LIO}/srpt/{gid_of(guest, device).split(':', 4)[4]}/tpgt_1"
+    if guest.run(f"test -d {group}").status:
+        export_scsi_disk(guest, group)
+        configure(guest, group, enable=1)
+    mapped = f"{group}/acls/{initiator}/lun_0"
+    guest.check(f"mkdir -p {mapped}; ln -s {group}/lun/lun_0 {mapped}/disk")
+    guid = guest.check(f"tr -d : </sys/class/infiniband/{device}/node_guid").strip()
+    configure(guest, f"/sys/class/infiniband_srp/srp-{device}-1",
+              add_target=f"id_ext={guid},ioc_guid={guid},{where.format(guid=guid)}")
+
+
+SRP_LOG_OUT = "echo 1 | tee /sys/class/srp_remote_ports/*/delete"
+
+
+@over_ib_cm
 def test_srp(guest, scsi_disk, device, port):
     guest.check("modprobe -a ib_srpt ib_srp")
-    guid, gid = guest.check(
-        f"cd /sys/class/infiniband/{device}; cat node_guid ports/1/gids/0").split()
     configure(guest, f"{LIO}/srpt")
     configure(guest, f"{LIO}/srpt/discovery_auth", rdma_cm_port=port)
-    group = f"{LIO}/srpt/{gid.split(':', 4)[4]}/tpgt_1"
-    export_scsi_disk(guest, group)
-    mapped = f"{group}/acls/{guest.address}/lun_0"
-    guest.check(f"mkdir -p {mapped}; ln -s {group}/lun/lun_0 {mapped}/disk")
-    configure(guest, group, enable=1)
-    guid = guid.replace(":", "")
-    configure(guest, f"/sys/class/infiniband_srp/srp-{device}-1",
-              add_target=f"id_ext={guid},ioc_guid={guid},dest={guest.address}:{port}")
-    assert_scsi_works(guest, "ib_srp", "echo 1 | tee /sys/class/srp_remote_ports/*/delete")
+    log_in_with_srp(guest, device, guest.address, f"dest={guest.address}:{port}")
+    assert_scsi_works(guest, "ib_srp", SRP_LOG_OUT)
+
+
+@on_cards
+@pytest.mark.slow
+def test_srp_straight_over_ib_cm(guest, scsi_disk, device):
+    guest.check("modprobe -a ib_srpt ib_srp")
+    configure(guest, f"{LIO}/srpt")
+    gid = gid_of(guest, device)
+    log_in_with_srp(guest, device, gid.split(":", 4)[4],
+                    f"dgid={gid.replace(':', '')},pkey=ffff,service_id={{guid}}")
+    assert_carries_data(guest, guest.eventually("ls /dev/sd? 2>/dev/null").strip(), "scsi.img")
+    assert not connected(guest, "ib_srp")
+    guest.check(SRP_LOG_OUT)
+    guest.eventually("! ls /dev/sd? 2>/dev/null")
 
 
 RDS_ECHO = """
@@ -178,7 +200,7 @@ print(intact)
 """
 
 
-@rxe_only
+@over_ib_cm
 def test_rds(guest):
     (guest.share / "echo.py").write_text(RDS_ECHO)
     guest.check("modprobe rds_rdma; ip address add 192.0.2.77/24 dev net0")

@@ -5,9 +5,10 @@ import re
 
 import pytest
 
-from programs import address_of, await_no_ids, both_families, exchange, ping, serve
+from programs import (address_of, await_no_ids, both_families, exchange, on_any_device, over_ib_cm,
+                      ping, serve)
 
-rxe_only = pytest.mark.devices("rxe")
+pytestmark = on_any_device
 FORMATS = {"ipv4": "ip", "ipv6": "ipv6"}
 
 
@@ -29,7 +30,7 @@ def test_rping(guest, family, port):
     await_no_ids(guest)
 
 
-@rxe_only
+@over_ib_cm
 @both_families
 def test_rping_with_its_own_qp(guest, family, port):
     ping(guest, guest, address_of(guest, family), port, "-q")
@@ -40,7 +41,7 @@ def test_wildcard_listener(guest, wildcard, family, port):
     ping(guest, guest, address_of(guest, family), port, listen_on=wildcard)
 
 
-@rxe_only
+@over_ib_cm
 def test_ipv6_wildcard_listener_takes_ipv4(guest, port):
     ping(guest, guest, guest.address, port, listen_on="::")
 
@@ -60,7 +61,7 @@ def test_ucmatose_sets_tos(guest, port):
     assert "set TOS option failed" not in cmatose(guest, "ipv4", port, "-t 96")[1]
 
 
-@rxe_only
+@over_ib_cm
 def test_ucmatose_sets_ack_timeout(guest, port):
     assert "option failed" not in cmatose(guest, "ipv4", port, "-a 15")[1]
 
@@ -104,7 +105,7 @@ def test_rcopy(guest, port):
 
 
 @pytest.mark.older_kernel
-@rxe_only
+@over_ib_cm
 @both_families
 def test_datagram_service(guest, family):
     address, kind = address_of(guest, family), FORMATS[family]
@@ -117,8 +118,9 @@ def test_datagram_service(guest, family):
 def test_nobody_listens(guest, device, port):
     client = guest.start(f"exec rping -c -a $ADDRESS -p {port} -C 1")
     client.await_output("\n")  # rping does not always exit after a failure
-    assert client.output.splitlines()[0] == {"rxe0": "cma event RDMA_CM_EVENT_REJECTED, error 8",
-                                             "siw0": "rdma_connect: Connection refused"}[device]
+    assert client.output.splitlines()[0] == (
+        "rdma_connect: Connection refused" if device == "siw0"
+        else "cma event RDMA_CM_EVENT_REJECTED, error 8")
 
 
 def test_no_route(guest):
