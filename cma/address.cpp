@@ -227,10 +227,10 @@ void Id::use_path()
     __atomic_store_n(&id.route.num_pri_alt_paths, 1, __ATOMIC_RELEASE);
 }
 
-void Id::finish_route(int outcome)
+void Id::finish_route(int outcome, bool may_call_handler)
 {
     query_status = static_cast<short>(outcome);
-    raise(Notice::route_done);
+    may_call_handler ? raise(Notice::route_done) : raise_later(Notice::route_done);
 }
 
 Result<> Id::set_path(const sa_path_rec& given)

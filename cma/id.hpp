@@ -136,7 +136,7 @@ struct rdma_id_private : Counted<rdma_id_private> {
     Result<> set_path(const sa_path_rec& given);
     /// Makes `path` the id's route.
     void use_path();
-    void finish_route(int outcome);
+    void finish_route(int outcome, bool may_call_handler = true);
 
     // Its connection. connect.cpp
 

@@ -61,8 +61,8 @@ Result<> Path::ask()
     }
 
     const auto answered = [](int status, sa_path_rec* answers, auto count, void* context) {
-        Ref<Path>::adopt(static_cast<Path*>(context))
-            ->end(status, {answers, static_cast<size_t>(count)});
+        const auto path = Ref<Path>::adopt(static_cast<Path*>(context));
+        path->end(status ?: path->store({answers, static_cast<size_t>(count)}).status(), true);
     };
     Ref<Path> for_query = share(*this);
     query_id_ = ib_sa_path_rec_get(&manager->subnet_client.entry, key_.device, key_.port, &wanted,
@@ -72,14 +72,31 @@ Result<> Path::ask()
     return {};
 }
 
-void Path::end(int status, std::span<const sa_path_rec> answers)
+Result<> Path::store(std::span<const sa_path_rec> answers)
+{
+    bool has_primary = false;
+    for (const sa_path_rec& answer : answers) {
+        const bool is_primary = !answer.flags || answer.flags & IB_PATH_GMP;
+        TRY(require(is_primary || count_ < records_.size(), EINVAL));
+        records_[is_primary ? 0 : count_++] = answer;
+        has_primary |= is_primary;
+    }
+    return require(has_primary, EINVAL);
+}
+
+bool Path::has_ended()
+{
+    const auto guard = lock_.lock();
+    return phase_ == Phase::ended;
+}
+
+void Path::end(int status, bool may_call_handlers)
 {
     status_ = status;
-    if (status)
-        manager->paths.forget(*this);
-    else
-        for (const sa_path_rec& answer : answers.first(min(answers.size(), records_.size())))
-            records_[count_++] = answer;
+    if (status) {
+        auto slot = manager->paths.table_.lock(key_);
+        PathCache::drop(slot, *this);
+    }
     for (;;) {
         Ref<PathClaim> waiter;
         {
@@ -89,9 +106,24 @@ void Path::end(int status, std::span<const sa_path_rec> answers)
         }
         if (!waiter)
             return;
-        waiter->on_answer();
+        waiter->on_answer(may_call_handlers);
         cond_resched();
     }
+}
+
+void PathCache::drop(Paths::Slot& slot, Path& path)
+{
+    if (slot.erase(path))
+        path.release();
+}
+
+void PathCache::add(Paths::Slot& slot, Path& path)
+{
+    while (Path* outdated = slot.find_if([](Path& other) { return other.has_ended(); }))
+        drop(slot, *outdated);
+    u32 alike = 0;
+    if (!slot.find_if([&](Path&) { return ++alike == most_alike; }))
+        slot.insert(*share(path).leak());
 }
 
 Result<bool> PathCache::find(const PathKey& key, PathClaim& waiter, bool from_memory)
@@ -100,13 +132,15 @@ Result<bool> PathCache::find(const PathKey& key, PathClaim& waiter, bool from_me
     for (;;) {
         {
             auto slot = table_.lock(key);
-            Path* known = slot.find();
-            if (const auto waits = known ? known->serve(waiter, from_memory) : std::nullopt)
+            std::optional<bool> waits;
+            slot.find_if([&](Path& known) {
+                waits = known.serve(waiter, from_memory);
+                return waits.has_value();
+            });
+            if (waits)
                 return *waits;
             if (made) {
-                if (known && slot.erase(*known))
-                    known->release();
-                slot.insert(*share(*made).leak());
+                add(slot, *made);
                 made->serve(waiter, false);
                 break;
             }
@@ -118,20 +152,22 @@ Result<bool> PathCache::find(const PathKey& key, PathClaim& waiter, bool from_me
     const Result<> asked = made->ask();
     if (asked)
         return true;
-    // The caller hears at once, and any who have joined since hear as usual.
+    // The caller hears at once, and any who have joined since hear from a work item.
     {
         const auto guard = made->lock_.lock();
         made->phase_ = Path::Phase::cancelled;
     }
     made->stop_waiting(waiter);
-    made->end(asked.status(), {});
+    made->end(asked.status(), false);
     return asked.error();
 }
 
 void PathCache::forget(Path& path)
 {
-    if (table_.erase(path))
-        path.release();
+    auto slot = table_.lock(path.key_);
+    if (path.hook.linked())
+        while (Path* alike = slot.find())
+            drop(slot, *alike);
 }
 
 void PathCache::forget_all(const ib_device* device)

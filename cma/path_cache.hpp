@@ -33,7 +33,8 @@ public:
     void stop_waiting(PathClaim& waiter);
 
     int status() const { return status_; }
-    /// ibacm may add an inbound and an outbound record to the primary one.
+    /// These two are for a status of zero. ibacm may add an inbound and an outbound record.
+    const sa_path_rec& primary() const { return records_[0]; }
     std::span<const sa_path_rec> records() const { return std::span(records_).first(count_); }
 
     /// Counts the peer's answers along this path, each of which shows that it still leads there.
@@ -47,7 +48,9 @@ private:
     /// Nothing if this path will not do. Otherwise as PathCache::find().
     std::optional<bool> serve(PathClaim& waiter, bool from_memory);
     Result<> ask();
-    void end(int status, std::span<const sa_path_rec> answers);
+    Result<> store(std::span<const sa_path_rec> answers);
+    void end(int status, bool may_call_handlers);
+    bool has_ended();
 
     const PathKey key_;
     const u64 asked_at_;
@@ -57,7 +60,7 @@ private:
     ib_sa_query* query_ = nullptr;
     int query_id_ = 0;
     Phase phase_ = Phase::asking;
-    u8 count_ = 0;
+    u8 count_ = 1;
     int status_ = 0;
     std::array<sa_path_rec, 3> records_;
 };
@@ -72,12 +75,22 @@ public:
     /// Gives the waiter a path, and returns whether it must wait to be told of the answer. Without
     /// `from_memory` that is one which has yet to arrive.
     Result<bool> find(const PathKey& key, PathClaim& waiter, bool from_memory);
+    /// With any others for its key, unless it has been forgotten already.
     void forget(Path& path);
     /// With no device, forgets all.
     void forget_all(const ib_device* device);
 
 private:
-    Table<Path, &Path::hook, &Path::key> table_{lock_class<"rdma_cm.paths">};
+    friend Path;
+    using Paths = Table<Path, &Path::hook, &Path::key>;
+
+    /// Queries for one key that could not be shared. Any more are not offered to others.
+    static constexpr u32 most_alike = 16;
+
+    static void drop(Paths::Slot& slot, Path& path);
+    static void add(Paths::Slot& slot, Path& path);
+
+    Paths table_{lock_class<"rdma_cm.paths">};
     Atomic<u32> added_;
 };
 

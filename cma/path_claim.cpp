@@ -9,15 +9,13 @@ namespace {
 
 using Id = rdma_id_private;
 
-bool is_primary(const sa_path_rec& record)
-{
-    return !record.flags || record.flags & IB_PATH_GMP;
-}
-
 bool leads_alike(const sa_path_rec& one, const sa_path_rec& other)
 {
-    return __builtin_memcmp(&one.opa, &other.opa, sizeof(one.opa)) == 0 && one.sl == other.sl &&
-           one.mtu == other.mtu && one.rate == other.rate && one.pkey == other.pkey;
+    const bool same_lids = one.rec_type == SA_PATH_REC_TYPE_OPA
+                               ? one.opa.dlid == other.opa.dlid && one.opa.slid == other.opa.slid
+                               : one.ib.dlid == other.ib.dlid && one.ib.slid == other.ib.slid;
+    return same_lids && one.sl == other.sl && one.mtu == other.mtu && one.rate == other.rate &&
+           one.pkey == other.pkey;
 }
 
 /// Only the consumer that was meant can give these.
@@ -64,16 +62,18 @@ void PathClaim::end(Id& id)
     claim->timer_.cancel(*claim);
     if (claim->path && one_of(claim->stage_.load(), Stage::resolving, Stage::checking))
         claim->path->stop_waiting(*claim);
+    else if (claim->unanswered_)
+        manager->paths.forget(*claim->path);
 }
 
-void PathClaim::on_answer()
+void PathClaim::on_answer(bool may_call_handler)
 {
     if (stage_.replace(Stage::checking, Stage::checked)) {
         id_->raise_later(Notice::path_doubted);
         return;
     }
     stage_.store(Stage::fresh);
-    id_->finish_route(give_path().status());
+    id_->finish_route(give_path().status(), may_call_handler);
 }
 
 void PathClaim::on_silence()
@@ -86,13 +86,8 @@ Result<> PathClaim::give_path()
     TRY(check(path->status()));
     rdma_route& route = id_->id.route;
     Box<ExtraPaths>& extra = id_->extra_paths;
-    bool has_primary = false;
-    for (const sa_path_rec& record : path->records()) {
-        if (is_primary(record)) {
-            id_->path = record;
-            has_primary = true;
-            continue;
-        }
+    route.path_rec_inbound = route.path_rec_outbound = nullptr;
+    for (const sa_path_rec& record : path->records().subspan(1)) {
         TRY(require(record.flags & (IB_PATH_INBOUND | IB_PATH_OUTBOUND), EINVAL));
         if (!extra)
             extra = TRY(Box<ExtraPaths>::make(GFP_KERNEL));
@@ -101,13 +96,14 @@ Result<> PathClaim::give_path()
         else
             route.path_rec_outbound = &(extra->outbound = record);
     }
-    TRY(require(has_primary, EINVAL));
+    id_->path = path->primary();
     id_->use_path();
     return {};
 }
 
 void PathClaim::on_request_sent(const rdma_conn_param& parameters)
 {
+    unanswered_ = true;
     if (stage_.load() != Stage::remembered)
         return;
     request_ = parameters;
@@ -125,11 +121,15 @@ bool PathClaim::intercept(const ib_cm_event& event)
 {
     const bool rejected = event.event == IB_CM_REJ_RECEIVED;
     const bool failed = rejected || one_of(event.event, IB_CM_REQ_ERROR, IB_CM_SIDR_REQ_ERROR);
-    if (failed)
-        manager->paths.forget(*path);
-    else
-        path->proofs.add(1);
-    if (!failed || stage_.load() == Stage::fresh || is_consumers_rejection(event)) {
+    if (!failed) {
+        if (one_of(event.event, IB_CM_REP_RECEIVED, IB_CM_MRA_RECEIVED, IB_CM_SIDR_REP_RECEIVED)) {
+            path->proofs.add(1);
+            unanswered_ = false;
+            end(*id_);
+        }
+        return false;
+    }
+    if (stage_.load() == Stage::fresh || is_consumers_rejection(event)) {
         end(*id_);
         return false;
     }
@@ -153,34 +153,48 @@ bool PathClaim::is_checked()
         watch();
         return false;
     }
-    const Ref<Path> doubted = path;
-    manager->paths.forget(*doubted);
+    doubted_ = path;
+    manager->paths.forget(*doubted_);
     stage_.store(Stage::checking);
-    if (Result<bool> waits = manager->paths.find(doubted->key(), *this, true); waits && *waits)
+    if (Result<bool> waits = manager->paths.find(doubted_->key(), *this, true); waits && *waits)
         return false;
     stage_.store(Stage::checked);
     return true;
 }
 
-bool PathClaim::has_moved() const
+bool PathClaim::repeat_request()
 {
-    for (const sa_path_rec& record : path->records())
-        if (is_primary(record) && !leads_alike(record, id_->path))
-            return true;
-    return false;
+    // A consumer may have chosen its own service level.
+    const u8 chosen = id_->path.sl;
+    if (!give_path())
+        return false;
+    if (chosen != doubted_->primary().sl)
+        id_->path.sl = chosen;
+    return bool{IbBackend::request(*id_, request_)};
 }
 
 const ib_cm_event* PathClaim::review()
 {
     if (!is_checked())
         return nullptr;
-    const bool moved = has_moved();
-    // The withdrawal fails if an answer has just come, and intercept() is about to see that.
-    if (!failure_ && (!moved || cmxx_ib_cm_withdraw(static_cast<ib_cm_id*>(id_->transport))))
+    const bool has_answer = path.get() != doubted_.get() && path->status() == 0;
+    if (!has_answer && (!failure_ || ++checks_ < most_checks)) {
+        path = doubted_;
+        stage_.store(Stage::remembered);
+        watch();
+        return nullptr;
+    }
+    // It cannot start over if an answer has just come, which intercept() is about to see.
+    const bool repeats =
+        has_answer && !leads_alike(path->primary(), doubted_->primary()) &&
+        !cmxx_ib_cm_start_over(static_cast<ib_cm_id*>(id_->transport), failure_.has_value());
+    if (!repeats && !failure_)
         return nullptr;
     stage_.store(Stage::fresh);
-    if (moved && give_path() && IbBackend::request(*id_, request_))
+    if (repeats && repeat_request())
         return nullptr;
+    // The administrator has just vouched for the path.
+    unanswered_ = false;
     if (!failure_)
         failure_.emplace().event = IB_CM_REQ_ERROR;
     return &*failure_;

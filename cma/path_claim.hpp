@@ -23,6 +23,8 @@ class PathClaim : public Counted<PathClaim> {
 public:
     /// How long a peer may be silent before its path is doubted.
     static constexpr u64 patience_us = 1'000'000;
+    /// How often a silent administrator is asked before a failure is believed.
+    static constexpr u8 most_checks = 3;
 
     /// Ends in finish_route(), now or later, unless it fails.
     static Result<> resolve(rdma_id_private& id, const PathKey& key, unsigned long timeout_ms);
@@ -32,8 +34,8 @@ public:
     PathClaim(rdma_id_private& id, unsigned long query_timeout_ms);
     ~PathClaim();
 
-    /// The path's query has ended.
-    void on_answer();
+    /// The path's query has ended. Unless `may_call_handler`, the consumer hears from a work item.
+    void on_answer(bool may_call_handler);
 
     // For these three the caller holds the id's handler mutex.
 
@@ -55,11 +57,14 @@ private:
     Result<> give_path();
     void watch();
     bool is_checked();
-    bool has_moved() const;
+    bool repeat_request();
 
     Ref<rdma_id_private> id_;
     Atomic<Stage> stage_;
+    Ref<Path> doubted_;
     u32 proofs_seen_ = 0;
+    u8 checks_ = 0;
+    bool unanswered_ = false;
     Timer timer_;
 
     rdma_conn_param request_{};

@@ -292,13 +292,9 @@ void cmxx_ib_cm_set_prompt(ib_cm_id* id)
     Connection::of(id).set_prompt();
 }
 
-int cmxx_ib_cm_withdraw(ib_cm_id* id)
+int cmxx_ib_cm_start_over(ib_cm_id* id, bool failed)
 {
-    const auto withdraw = [](proto::Machine& machine, proto::Turn& turn) {
-        return machine.state() == proto::State::req_sent &&
-               machine.reject(wire::Reason::timeout, turn);
-    };
-    return Connection::of(id).act({}, withdraw).status();
+    return Connection::of(id).start_over(failed).status();
 }
 
 ib_cm_id* cmxx_ib_cm_listen_prompt(ib_device* device, ib_cm_handler handler, u64 service_id)

@@ -20,10 +20,9 @@ static_assert(number(State::sidr_req_received) == IB_CM_SIDR_REQ_RCVD &&
 
 } // namespace
 
-Connection::Connection(ib_device& device, u32 local_id) : machine_(local_id)
+Connection::Connection(ib_device& device) : machine_(0)
 {
     id.device = &device;
-    id.local_id = network_order(local_id);
     id.remote_cm_qpn = management_qpn;
     Timer::bind<&Connection::timer_, &Connection::on_timer>(*this);
     bind_work<&Connection::work_, &Connection::run>(*this);
@@ -43,15 +42,22 @@ void Connection::dispose(Connection* connection)
 /// The table of local ids holds a reference until the id is destroyed and waits for nothing.
 Result<Ref<Connection>> Connection::make(ib_device& device)
 {
+    auto made = Ref<Connection>::adopt(TRY(manager->connections.make(GFP_KERNEL, device)));
+    share(*made).leak()->take_local_id();
+    return made;
+}
+
+void Connection::take_local_id()
+{
     for (;;) {
         const u32 local_id = manager->next_local_id.add(1);
-        auto made =
-            Ref<Connection>::adopt(TRY(manager->connections.make(GFP_KERNEL, device, local_id)));
         auto slot = manager->by_local_id.lock(local_id);
         // Messages use zero for an id that is not known.
         if (local_id != 0 && !slot.find()) {
-            slot.insert(*share(*made).leak());
-            return made;
+            machine_.rename(local_id);
+            id.local_id = network_order(local_id);
+            slot.insert(*this);
+            return;
         }
     }
 }
@@ -272,6 +278,21 @@ Result<> Connection::migrate()
     if (alternate_)
         route_ = *alternate_;
     settle();
+    return {};
+}
+
+Result<> Connection::start_over(bool failed)
+{
+    const auto restart = [&](Machine& machine, Turn& turn) {
+        if (failed)
+            return machine.has_ended() && (machine.halt(turn), true);
+        return machine.state() == State::req_sent && machine.reject(wire::Reason::timeout, turn);
+    };
+    Sequel sequel;
+    const auto guard = lock_.lock();
+    TRY(require(step(Stimulus(restart), {}, sequel), EINVAL));
+    manager->by_local_id.erase(*this);
+    take_local_id();
     return {};
 }
 

@@ -49,7 +49,7 @@ public:
     using Machine = proto::Machine;
     using Turn = proto::Turn;
 
-    Connection(ib_device& device, u32 local_id);
+    explicit Connection(ib_device& device);
     ~Connection();
 
     /// The reference returned belongs to the consumer, and destroy() ends it.
@@ -79,6 +79,7 @@ public:
     Result<ib_cm_id*> listen(u64 service_id, bool shareable, bool prompt);
     Result<> assume_established();
     Result<> migrate();
+    Result<> start_over(bool failed);
     Result<> describe_qp(ib_qp_attr& attributes, int& mask);
     void destroy(bool quietly);
 
@@ -156,6 +157,7 @@ private:
     // connection.cpp
     static Result<Ref<Connection>> make(ib_device& device);
     Result<> act(Draft draft, Stimulus input);
+    void take_local_id();
     Result<> adopt_routes(Route route, Box<Route> alternate);
     bool step(Stimulus input, Draft draft, Sequel& sequel);
     Result<> step_and_tell(Stimulus input, Packet* packet, bool in_receive);

@@ -31,7 +31,7 @@ EXPORT_SYMBOL_GPL(cmxx_ib_cm_flush);
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_listen_prompt);
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_may_block);
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_set_prompt);
-EXPORT_SYMBOL_GPL(cmxx_ib_cm_withdraw);
+EXPORT_SYMBOL_GPL(cmxx_ib_cm_start_over);
 EXPORT_SYMBOL_GPL(cmxx_lobby_close);
 EXPORT_SYMBOL_GPL(cmxx_lobby_enter);
 EXPORT_SYMBOL_GPL(cmxx_lobby_leave);

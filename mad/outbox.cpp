@@ -37,16 +37,18 @@ void Outbox::feed_device(Queue& queue)
     if (queue.size == queue.held)
         return;
     const u32 most =
-        queue.arrivals.is_flooded(coarse_now()) ? most_at_device_in_flood : most_at_device;
+        queue.arrivals.is_flooded(coarse_now())
+            ? min(most_at_device_in_flood + queue.size / queued_for_one_more, most_at_device)
+            : most_at_device;
     while (queue.size > queue.held && (queue.at_device < most || queue.closed))
         if (Envelope(&queue.pop()).post())
             ++queue.at_device;
 }
 
-void Outbox::send(Envelope envelope, bool again)
+void Outbox::send(Envelope envelope, bool again, u32 most_before)
 {
     const auto queue = queue_.lock();
-    if (queue->size == most_queued) {
+    if (queue->size >= most_before) {
         counters_.add(Drop::overload);
         return;
     }

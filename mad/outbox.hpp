@@ -23,13 +23,16 @@ public:
     /// earlier sends have completed makes the two take turns.
     static constexpr u32 most_at_device = 64;
     static constexpr u32 most_at_device_in_flood = 4;
-    /// Past this a packet counts as lost.
+    /// One more for each so many that wait, so that an endless flood does not silence the port.
+    static constexpr u32 queued_for_one_more = 256;
+    /// Past these a packet counts as lost. Answers to strangers must not delay all the others.
     static constexpr u32 most_queued = 65536;
+    static constexpr u32 most_queued_before_stranger = 1024;
 
     explicit Outbox(Counters& counters);
 
     /// Packets leave in the order of these calls.
-    void send(Envelope envelope, bool again);
+    void send(Envelope envelope, bool again, u32 most_before = most_queued);
     /// For each packet that the device has finished with.
     void on_sent();
     /// For each request that arrives.

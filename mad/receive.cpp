@@ -71,7 +71,7 @@ private:
         const RcuSection rcu;
         Envelope envelope = TRY(back.peer->envelope(management_qpn, back.pkey_index));
         compose(envelope.mad());
-        port_.outbox.send(std::move(envelope), again);
+        port_.outbox.send(std::move(envelope), again, Outbox::most_queued_before_stranger);
         return {};
     }
 

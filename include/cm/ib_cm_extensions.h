@@ -17,10 +17,10 @@ struct ib_cm_id* cmxx_ib_cm_listen_prompt(struct ib_device* device, ib_cm_handle
 bool cmxx_ib_cm_may_block(struct ib_cm_id* id);
 
 /*
- * Rejects the id's own REQ, so that the id can send another. Fails with -EINVAL once anything has
- * answered it.
+ * Readies an id that has sent a REQ for another, with a new local id so that no answer to the first
+ * can reach it. Fails unless the first has `failed`, or else is unanswered and can be withdrawn.
  */
-int cmxx_ib_cm_withdraw(struct ib_cm_id* id);
+int cmxx_ib_cm_start_over(struct ib_cm_id* id, bool failed);
 
 /* What such a listener's handler may return besides zero and an errno. */
 enum cmxx_request_verdict {

@@ -130,7 +130,8 @@ void Fabric::carry(FakeDevice& sender, const Frame& frame, const wire::Mad& mad)
     if (unplugged.load())
         return;
     if (mad.header.management_class == administration_class) {
-        sender.receive(frame, frame.to_lid, answer_path_query(mad, wrong_lid.load()));
+        if (!administrator_is_deaf.load())
+            sender.receive(frame, frame.to_lid, answer_path_query(mad, wrong_lid.load()));
         return;
     }
     const u16 own_lid = sender.lid(frame.port);

@@ -96,6 +96,7 @@ public:
 
     /// Every frame is lost.
     Atomic<bool> unplugged;
+    Atomic<bool> administrator_is_deaf;
     /// Those sent, with their retries.
     Atomic<u32> path_queries;
     /// Unless it is zero, every path leads to this LID.

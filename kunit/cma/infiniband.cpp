@@ -298,10 +298,12 @@ TEST(a_stale_path_fails_no_connect)
 
         ASSERT(reaches(client, near_gid, far_gid));
         ASSERT_EQ(client->route.path_rec->ib.dlid, network_order(lid));
+        client->route.path_rec->sl = 5;
         ASSERT_EQ(client.connect(pattern(92)), 0);
         End* server = listener.next_request();
         ASSERT(server);
         EXPECT_EQ(server->last().private_data(), pattern(92));
+        EXPECT_EQ((*server)->route.path_rec->sl, 5);
         ASSERT_EQ(server->accept(), 0);
         ASSERT(client.sees(RDMA_CM_EVENT_CONNECT_RESPONSE));
         EXPECT_EQ(client.advice(IB_QPS_RTR).ah_attr.ib.dlid, 0x21);
@@ -319,6 +321,48 @@ TEST(an_id_can_go_while_its_path_is_in_doubt)
     EXPECT(eventually([&] { return fabric->path_queries.load() > 1; }));
     EXPECT(client.sees_nothing());
     client.destroy();
+}
+
+TEST(a_check_that_gets_no_answer_is_made_again)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End listener(reliable), scout(reliable), client(reliable);
+    ASSERT_EQ(listener.listen(at_gid(far_gid, service)), 0);
+    fabric->wrong_lid.store(0x77);
+    ASSERT(reaches(scout, near_gid, far_gid) && resolves(client, near_gid, far_gid));
+    ASSERT(!rdma_resolve_route(client, 1) && client.sees(RDMA_CM_EVENT_ROUTE_RESOLVED));
+    fabric->wrong_lid.store(0);
+    fabric->unplugged.store(true);
+    ASSERT_EQ(client.connect(), 0);
+    // A query with this time-out is sent twice.
+    ASSERT(eventually([&] { return fabric->path_queries.load() > 3; }));
+    fabric->unplugged.store(false);
+    EXPECT(listener.next_request());
+}
+
+TEST(an_abandoned_connect_drops_its_path)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    fabric->wrong_lid.store(0x77);
+    for (const u32 queries : {1, 2}) {
+        End client(reliable);
+        ASSERT(reaches(client, near_gid, far_gid) && !client.connect());
+        EXPECT_EQ(fabric->path_queries.load(), queries);
+    }
+}
+
+TEST(a_rejection_that_is_held_back_outlasts_its_timewait)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End listener(reliable), first(reliable), second(reliable);
+    ASSERT_EQ(listener.listen(at_gid(far_gid, service)), 0);
+    ASSERT(reaches(first, near_gid, far_gid) && resolves(second, near_gid, far_gid));
+    ASSERT(!rdma_resolve_route(second, 100) && second.sees(RDMA_CM_EVENT_ROUTE_RESOLVED));
+    ASSERT(!first.connect() && listener.next_request());
+    fabric->administrator_is_deaf.store(true);
+    second.parameters.qp_num = first.parameters.qp_num;
+    ASSERT_EQ(second.connect(), 0);
+    EXPECT(second.sees(RDMA_CM_EVENT_REJECTED, IB_CM_REJ_STALE_CONN));
 }
 
 SUITE("rdma_cm InfiniBand");

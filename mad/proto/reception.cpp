@@ -58,6 +58,9 @@ void Machine::begin(const wire::Mad& request, Turn& turn)
 
 bool Machine::is_from_peer(const wire::Mad& mad) const
 {
+    // It may have been looked up just before the machine was renamed.
+    if (awaits_reply() && wire::addressee(mad) != local_id_)
+        return false;
     const u32 sender = ids_of(mad).local;
     switch (mad.attribute()) {
     case Attribute::req:

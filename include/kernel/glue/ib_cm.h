@@ -45,7 +45,7 @@ CMXX_SYMBOL(ibcm_reject_msg);
 CMXX_TYPE(enum cmxx_request_verdict);
 CMXX_SYMBOL(cmxx_ib_cm_set_prompt);
 CMXX_SYMBOL(cmxx_ib_cm_may_block);
-CMXX_SYMBOL(cmxx_ib_cm_withdraw);
+CMXX_SYMBOL(cmxx_ib_cm_start_over);
 CMXX_SYMBOL(cmxx_ib_cm_listen_prompt);
 CMXX_SYMBOL(cmxx_ib_cm_cork);
 CMXX_SYMBOL(cmxx_ib_cm_flush);
