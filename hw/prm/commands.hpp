@@ -102,6 +102,8 @@ inline constexpr u16 command_revision = 3;
 namespace modifier {
 inline constexpr u8 disable_without_output = 1;
 inline constexpr u8 reset_without_output = 2;
+inline constexpr u8 static_config_write = 0;
+inline constexpr u8 static_config_read = 2; ///< -; StaticConfigModifier; StaticConfig
 inline constexpr u8 cq_resize = 0;
 inline constexpr u8 cq_moderate = 1;
 inline constexpr u8 port_infiniband = 0;
@@ -110,6 +112,10 @@ inline constexpr u8 mad_ignore_m_key = 1;
 inline constexpr u8 mad_ignore_b_key = 2;
 inline constexpr u8 mad_with_source = 4;
 } // namespace modifier
+
+struct StaticConfigModifier {
+    Field<15, 8> port;
+};
 
 union MapEventsModifier {
     Flag<31> unmap;

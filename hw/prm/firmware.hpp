@@ -51,7 +51,11 @@ struct StaticConfig {
         Flag<8> set_page_size;
         Field<7, 0> log_page_size; ///< in units of prm::page_size
     };
-    Reserved<0xfc> reserved;
+    Reserved<0x10> reserved_04;
+    Be32 port_guid_high;
+    Reserved<4> reserved_18;
+    Be32 port_guid_low;
+    Reserved<0xe0> reserved_20;
 };
 static_assert(sizeof(StaticConfig) == 0x100);
 

@@ -146,14 +146,12 @@ bool QueuePair::link_has_room()
 {
     if (!port().congested())
         return true;
-    if (!std::exchange(waits_for_link_, true))
-        hca.wait_for_link(number);
+    hca.wait_for_link(number);
     return false;
 }
 
 void QueuePair::resume()
 {
-    waits_for_link_ = false;
     requester.resume();
     responder.replies.resume();
 }

@@ -65,7 +65,6 @@ private:
     std::shared_ptr<CompletionQueue> receive_cq_;
     bool established_ = false;
     bool report_drained_ = false;
-    bool waits_for_link_ = false;
     Timer broken_cq_;
 };
 

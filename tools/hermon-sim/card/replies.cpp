@@ -8,8 +8,8 @@
 namespace cmxx::sim {
 namespace {
 
-/// Every read that a peer may have outstanding, with an acknowledgement between each two.
-constexpr size_t max_waiting = (2 << limits::log_reads) + 1;
+/// Every read that a peer may have outstanding, a repeat of each, and NAKs in between.
+constexpr size_t max_waiting = 4 << limits::log_reads;
 
 bool has_data(const Replies::Reply& reply)
 {
@@ -29,7 +29,8 @@ Replies::Replies(QueuePair& qp) : qp_(qp), work_(qp.scheduler(), [this] { work()
 
 size_t Replies::resources_in_use() const
 {
-    return std::ranges::count_if(waiting_, has_data);
+    return std::ranges::count_if(
+        waiting_, [](const Reply& reply) { return has_data(reply) && !reply.is_repeat; });
 }
 
 void Replies::add(const Reply& reply)

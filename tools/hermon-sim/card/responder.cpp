@@ -80,11 +80,11 @@ void Responder::repeat(const Packet& request, const Position& position)
     increment(qp_.hca.diagnostics.duplicate_requests);
     if (position.action == Action::read) {
         if (qp_.context.allow_read)
-            replies.add({psn, acknowledgement(), range_of(request.reth)});
+            replies.add({psn, acknowledgement(), range_of(request.reth), {}, true});
     } else if (position.action == Action::atomic) {
         const auto saved = std::ranges::find(atomics_, psn, &AtomicResult::psn);
         if (saved != atomics_.end())
-            replies.add({psn, acknowledgement(), {}, saved->original_value});
+            replies.add({psn, acknowledgement(), {}, saved->original_value, true});
     } else if (request.bth.ack_request) {
         replies.add({psn, acknowledgement()});
     }

@@ -17,6 +17,8 @@ public:
         /// What a read has yet to return.
         std::optional<KeyedRange> read{};
         std::optional<u64> original_value{};
+        /// It answers a duplicate, so the peer may not be counting it as outstanding.
+        bool is_repeat = false;
         bool begun = false;
     };
 

@@ -113,9 +113,9 @@ SendRequest::SendRequest(const WqeRing& ring, u32 counter, prm::Service service,
     insist(size >= sizeof control && size <= ring.stride, Violation::format,
            "a WQE of {} bytes in a stride of {}", size, ring.stride);
 
-    std::vector<u8> rest(size);
-    ring.buffer.read(ring.offset_of(counter), rest);
-    Segments segments(rest);
+    std::vector<u8> whole_wqe(size);
+    ring.buffer.read(ring.offset_of(counter), whole_wqe);
+    Segments segments(whole_wqe);
     prm::ControlSegment skipped{};
     segments.take(skipped);
 

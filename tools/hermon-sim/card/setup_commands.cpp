@@ -35,6 +35,19 @@ u64 count_loans(const Call& call)
     return for_each_loan(call, [](u64, const Loan&) {});
 }
 
+Port& port_of(const Call& call, u32 number)
+{
+    Adapter& adapter = call.firmware.board.adapter;
+    insist(adapter.has_port(number), Verdict{Violation::bounds, prm::Status::bad_parameter},
+           "there is no port {}", number);
+    return adapter.port(number);
+}
+
+Port& port_of(const Call& call)
+{
+    return port_of(call, call.index());
+}
+
 void run_firmware(Call& call)
 {
     Firmware& firmware = call.firmware;
@@ -51,6 +64,16 @@ void unmap_firmware_area(Call& call)
 
 void modify_static_config(Call& call)
 {
+    if (call.variant() == prm::modifier::static_config_read) {
+        const u64 guid = port_of(call, call.index_as<prm::StaticConfigModifier>().port).guid();
+        prm::StaticConfig config{};
+        config.port_guid_high = guid >> 32;
+        config.port_guid_low = guid;
+        call.output(config);
+        return;
+    }
+    insist(call.variant() == prm::modifier::static_config_write, Violation::format,
+           "variant {} is not modelled", call.variant());
     const auto config = call.input<prm::StaticConfig>();
     insist(!config.set_page_size || !config.log_page_size, Violation::format,
            "this card has 4 KiB doorbell pages");
@@ -108,15 +131,6 @@ void query_diagnostics(Call& call)
     call.output(call.hca().diagnostics);
 }
 
-Port& port_of(const Call& call)
-{
-    const u8 number = call.index_as<prm::MadModifier>().port;
-    Adapter& adapter = call.firmware.board.adapter;
-    insist(adapter.has_port(number), Verdict{Violation::bounds, prm::Status::bad_parameter},
-           "there is no port {}", number);
-    return adapter.port(number);
-}
-
 void query_port(Call& call)
 {
     call.output(limits::port_capabilities(port_of(call).state() != PortState::down));
@@ -141,10 +155,10 @@ void set_node(Call& call)
 
 void process_mad(Call& call)
 {
+    Port& port = port_of(call, call.index_as<prm::MadModifier>().port);
     auto mad = call.input<wire::Mad>();
     const bool check_m_key = !(call.variant() & prm::modifier::mad_ignore_m_key);
-    insist(port_of(call).process_mad(mad, check_m_key),
-           Verdict{Violation::format, prm::Status::bad_mad},
+    insist(port.process_mad(mad, check_m_key), Verdict{Violation::format, prm::Status::bad_mad},
            "no agent answers class {:#x}, method {:#x}, attribute {:#x}",
            mad.header.management_class, mad.header.method, mad.header.attribute_id);
     call.output(mad);
