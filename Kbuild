@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 obj-m += mad/ cma/
+obj-$(if $(CONFIG_PCI),m) += hw/
 obj-$(CMXX_KUNIT) += kunit/
 obj-$(CMXX_BENCH) += kunit/bench/
 
@@ -11,7 +12,7 @@ CMXX_PYTHON ?= /usr/bin/python3
 CMXX_IMAGE ?= /
 
 generated := $(obj)/generated/bindings.hpp $(obj)/generated/core_layout.hpp
-$(obj)/mad $(obj)/cma $(obj)/kunit $(obj)/kunit/bench: $(generated)
+$(obj)/mad $(obj)/cma $(obj)/hw $(obj)/kunit $(obj)/kunit/bench: $(generated)
 
 targets += tools/build/roots.o generated/bindings.hpp generated/core_layout.hpp
 clean-files := generated

@@ -16,7 +16,7 @@ help: ## list these targets
 
 # These kernels build an external module beside its sources, so each gets a tree of links to them.
 kbuild_sources = $(wildcard $(addprefix $(abspath $(CMXX_SOURCE))/, \
-	Kbuild include mad cma kunit tools/build))
+	Kbuild include mad cma hw kunit tools/build))
 is_uml = $(shell grep -sx CONFIG_UML=y $(KDIR)/.config)
 release = $(or $(shell grep -sohP '"\K[^"]+' $(KDIR)/include/generated/utsrelease.h), \
 	$(error no kernel headers in $(KDIR): install them, or set KDIR))
@@ -24,7 +24,7 @@ objects = $(abspath $(CMXX_BUILD))/$(if $(is_uml),uml,$(release))
 kbuild = $(MAKE) --no-print-directory -C $(KDIR) M=$(objects) $(if $(is_uml),ARCH=um)
 lock_objects = mkdir -p $(objects) && exec 9>$(objects)/.lock && flock 9
 
-modules: ## build the four modules for the kernel in KDIR, under build/<release>/
+modules: ## build the five modules for the kernel in KDIR, under build/<release>/
 	+@$(lock_objects) && find $(objects) -xtype l -delete && \
 	$(foreach path,$(kbuild_sources), \
 		mkdir -p $(dir $(path:$(abspath $(CMXX_SOURCE))/%=$(objects)/%)) && \

@@ -45,6 +45,11 @@ template <class T> constexpr T max(T a, std::type_identity_t<T> b)
     return a < b ? b : a;
 }
 
+template <class T> constexpr T round_up(T value, std::type_identity_t<T> power_of_two)
+{
+    return (value + power_of_two - 1) & ~(power_of_two - 1);
+}
+
 template <class Enum> constexpr auto number(Enum value)
 {
     return static_cast<std::underlying_type_t<Enum>>(value);

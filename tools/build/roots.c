@@ -12,6 +12,10 @@
 #include "kernel/glue/iwarp.h"
 #include "kernel/glue/iwarp_core.h"
 #include "kernel/glue/rdma_cm_trace.h"
+#if IS_ENABLED(CONFIG_PCI)
+#include "kernel/glue/pci.h"
+#include "kernel/glue/verbs.h"
+#endif
 #if IS_ENABLED(CONFIG_KUNIT)
 #include "kernel/glue/kunit.h"
 #include "kunit/cma/glue.h"

@@ -2,6 +2,7 @@
 /* Memory, locks, deferred work and time: what every module uses. */
 #pragma once
 
+#include <linux/bitmap.h>
 #include <linux/completion.h>
 #include <linux/hrtimer.h>
 #include <linux/module.h>
@@ -33,6 +34,7 @@ CMXX_CONST(EFAULT);
 CMXX_CONST(EHOSTUNREACH);
 CMXX_CONST(EINPROGRESS);
 CMXX_CONST(EINVAL);
+CMXX_CONST(EIO);
 CMXX_CONST(EISCONN);
 CMXX_CONST(ENODEV);
 CMXX_CONST(ENOENT);
@@ -64,10 +66,17 @@ CMXX_SYMBOL(kfree);
 CMXX_SYMBOL(kmem_cache_destroy);
 CMXX_SYMBOL(kmem_cache_free);
 CMXX_HELPER(void*, kmalloc, (size_t size, gfp_t flags), return kmalloc(size, flags));
+CMXX_SYMBOL(kvfree);
+CMXX_HELPER(void*, kvcalloc, (size_t count, size_t size, gfp_t flags),
+            return kvcalloc(count, size, flags));
 CMXX_HELPER(void*, kmem_cache_alloc, (struct kmem_cache * cache, gfp_t flags),
             return kmem_cache_alloc(cache, flags));
 CMXX_HELPER(struct kmem_cache*, kmem_cache_create, (const char* name, size_t size, size_t align),
             return kmem_cache_create(name, size, align, SLAB_ACCOUNT, NULL));
+
+CMXX_INLINE(bitmap_find_next_zero_area);
+CMXX_INLINE(bitmap_set);
+CMXX_INLINE(bitmap_clear);
 
 CMXX_HELPER(void, refcount_init, (refcount_t * count), refcount_set(count, 1));
 CMXX_INLINE(refcount_read);
