@@ -157,8 +157,13 @@ public:
     State state() const { return state_; }
     LapState lap_state() const { return lap_state_; }
     bool is_passive() const { return passive_; }
-    /// For an idle machine.
-    void rename(u32 local_id) { local_id_ = local_id; }
+    /// For one that waits for nothing. Under its new id it is idle, with no timewait to sit out.
+    void rename(u32 local_id)
+    {
+        local_id_ = local_id;
+        state_ = State::idle;
+    }
+
     u32 local_id() const { return local_id_; }
     u32 remote_id() const { return remote_id_; }
     const Agreement& agreement() const { return agreement_; }

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from programs import address_of, await_no_ids, both_families, exchange, gid_of, on_cards, ping
+from programs import address_of, await_no_ids, both_families, gid_of, on_cards, ping
 from rig import subnet
 
 pytestmark = on_cards
@@ -39,8 +39,10 @@ def test_an_ipoib_address_leads_to_a_connection(guest, family, port):
 
 def test_a_gid_is_an_address(guest, device, port):
     gid = gid_of(guest, device)
-    for output in exchange(guest, f"ucmatose -f gid -P ib -b {gid} -p {port}",
-                           guest, f"ucmatose -f gid -P ib -b {gid} -s {gid} -p {port}"):
+    server = guest.start(f"ucmatose -f gid -P ib -b {gid} -p {port}")
+    guest.eventually("rdma resource | grep 'cm_id 1'")  # it lists no id that has such an address
+    client = guest.check(f"ucmatose -f gid -P ib -b {gid} -s {gid} -p {port}")
+    for output in (client, server.check()):
         assert "data transfers complete" in output
 
 
