@@ -80,6 +80,7 @@ public:
     Registers doorbells; ///< the page of kernel_uar
     DmaPool doorbell_records;
 
+    Atomic<CardListener*> port_listener;
     Directory qp_directory;
     Directory cq_directory;
     Directory srq_directory;
@@ -92,8 +93,7 @@ private:
     Result<> map_tables();
     Result<> start_hca();
     Result<> open_resources();
-
-    Atomic<CardListener*> listener_;
+    void report_port(unsigned port, bool active);
 };
 
 } // namespace cmxx::hermon

@@ -21,8 +21,15 @@ public:
 
     Result<> open();
 
+    /// The control BAR.
+    const Registers& registers() const { return registers_; }
+
+    /// Passes the result on, and logs "cannot `step`" if it is a failure.
+    Result<> explain(const char* step, Result<> result) const;
+
     /// Cuts the card off from memory for good, so that all that it was lent can be freed. Sleeps.
-    void halt();
+    /// Only for Commands::give_up().
+    void halt(const char* reason);
     /// Once this is true the card can no longer reach memory.
     bool halted() const { return halted_.load(); }
 
@@ -32,8 +39,7 @@ public:
 private:
     Result<> reset();
 
-    Registers ownership_;
-    Registers reset_;
+    Registers registers_;
     bool owned_ = false;
     Atomic<bool> halted_;
     Guarded<delayed_work*, Mutex> alarm_{lock_class<"hermon.halt">};

@@ -22,14 +22,14 @@ template <class Layout> std::span<u8> room_in(Layout& layout)
 struct Request {
     prm::Command opcode;
     u32 modifier = 0;
-    u8 variant = 0;            ///< from prm::modifier
-    u64 value = 0;             ///< the input, if that is no mailbox
-    Bytes input = {};          ///< copied to a mailbox, and followed there by zeros
-    std::span<u8> output = {}; ///< copied from a mailbox
-    u64* result = nullptr;     ///< the output, if that is no mailbox
+    u8 variant = 0;         ///< from prm::modifier
+    u64 value = 0;          ///< the input, if that is no mailbox
+    Bytes input{};          ///< copied to a mailbox, and followed there by zeros
+    std::span<u8> output{}; ///< copied from a mailbox
+    u64* result = nullptr;  ///< the output, if that is no mailbox
 };
 
-/// The firmware's command interface. All of it sleeps, and none of it allocates.
+/// The firmware's command interface. Commands sleep, but never allocate.
 class Commands : Pinned {
 public:
     explicit Commands(Chip& chip) : chip_(chip) {}
@@ -45,7 +45,7 @@ public:
     /// happened: a card that refuses is halted. False only for a region with windows bound to it.
     bool take_back(const Request& request);
 
-    /// Halts the card, says why, and ends the commands that are waiting.
+    /// Halts the card, and ends the commands that are waiting.
     void give_up(const char* reason);
 
     /// No command may be under way during these two.
@@ -57,38 +57,39 @@ public:
 
 private:
     static constexpr unsigned slot_count = 8;
-    static constexpr unsigned parameter_words = 6;
 
-    /// What one command needs while it is under way.
+    /// What one command needs while it is under way. Its token is its index.
     struct Slot : Pinned {
         ListHook hook;
-        u16 token = 0;
         DmaBuffer mailboxes; ///< input, then output
         size_t input_size = 0;
-        completion done;
+        Completion done;
         Atomic<bool> awaited;
         prm::Status status = prm::Status::ok;
         u64 result = 0;
     };
 
+    /// The driver's side of the command register.
     struct Doorway {
         bool toggle = false;
-        /// What the words before the control word hold, where `known` has their bit.
-        std::array<u32, parameter_words> words{};
-        unsigned known = 0;
+        bool has_posted = false;
+        prm::CommandRegister last{};
     };
 
     Result<prm::Status> execute(const Request& request);
-    Result<> post(Slot& slot, const Request& request);
-    Result<prm::CommandRegister::Control> await_register(bool toggle, unsigned seconds);
-    Result<> await_event(Slot& slot);
+    prm::CommandRegister compose(Slot& slot, const Request& request) const;
+    Result<> post(Doorway& doorway, prm::CommandRegister& command);
+    Result<prm::Status> await_register(const Doorway& doorway);
+    Result<> run_by_polling(Slot& slot, prm::CommandRegister& command);
+    Result<> run_by_event(Slot& slot, prm::CommandRegister& command);
+    Error time_out(prm::Command opcode);
     void set_slots(unsigned count);
 
     Chip& chip_;
-    Registers register_;
     bool by_event_ = false;
     std::array<Slot, slot_count> slots_;
-    semaphore vacancies_;
+    semaphore vacancies_{};
+    /// Last in, first out, so that one command after another finds the same mailbox and token.
     Guarded<List<Slot, &Slot::hook>, TaskSpinLock> vacant_{lock_class<"hermon.slots">};
     Guarded<Doorway, Mutex> doorway_{lock_class<"hermon.command">};
 };

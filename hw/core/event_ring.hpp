@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hw/prm/event.hpp"
+#include "hw/prm/registers.hpp"
 
 namespace cmxx::hermon {
 

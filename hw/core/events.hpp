@@ -29,7 +29,6 @@ public:
 
 private:
     void on_interrupt();
-    void ring_doorbell(bool arm);
 
     Card& card_;
     u32 number_ = 0;

@@ -45,8 +45,8 @@ public:
 private:
     struct Chunk;
 
-    Result<> map(u32 chunk);
-    void unmap(u32 chunk);
+    u32 chunk_after(u32 first, u32 count) const;
+    Result<> enter(u32 index);
     void leave(u32 first_chunk, u32 end_chunk);
 
     Chip& chip_;

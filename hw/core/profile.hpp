@@ -40,10 +40,15 @@ struct Profile {
 
     unsigned log_responder_reads = 0; ///< of each QP
     u32 special_qps = 0;              ///< the base for prm::special_qpn()
+    u32 first_eq = 0;
     u32 first_uar = 0;
     u32 uar_count = 0; ///< with those below first_uar; the BlueFlame pages come after them
     u32 pd_count = 0;
     u64 icm_size = 0;
+
+private:
+    void choose_sizes(const prm::Capabilities& card, u64 ram_pages);
+    Result<> place_tables(u32 control_mpt_size);
 };
 
 } // namespace cmxx::hermon

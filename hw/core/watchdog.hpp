@@ -41,7 +41,7 @@ private:
     u32 error_words_ = 0;
     Atomic<const char*> verdict_;
     Guarded<CardListener*, Mutex> listener_{lock_class<"hermon.listener">};
-    delayed_work work_;
+    delayed_work work_{};
 };
 
 } // namespace cmxx::hermon

@@ -95,6 +95,9 @@ enum class Status : u8 {
 
 inline constexpr u32 mailbox_size = 4096;
 
+/// The input modifier of a NOP that does not delay.
+inline constexpr u32 nop_at_once = 0x1f;
+
 /// The revision of the command interface that these headers describe.
 inline constexpr u16 command_revision = 3;
 

@@ -188,6 +188,7 @@ union TablePlacement {
 
 /// Each kind of queue has a range of 2^24 control MPTs, which the card fills in by itself.
 enum class ControlMptRange : u8 { qp, srq, cq, eq };
+inline constexpr unsigned control_mpt_ranges = 4;
 inline constexpr unsigned log_control_mpts_per_range = 24;
 
 struct HcaParameters {

@@ -7,6 +7,8 @@ namespace cmxx::prm {
 
 inline constexpr u16 pci_vendor = 0x15b3;
 inline constexpr u16 pci_device_qdr = 0x673c;
+/// The MT25408s with InfiniBand ports: SDR, DDR and QDR, then DDR and QDR on PCIe 2.0.
+inline constexpr std::array<u16, 5> pci_devices{0x6340, 0x634a, 0x6354, 0x6732, pci_device_qdr};
 
 inline constexpr unsigned control_bar = 0;
 /// User access regions (UARs), one page each, and then a BlueFlame page for each of them.
@@ -14,6 +16,7 @@ inline constexpr unsigned doorbell_bar = 2;
 
 /// Offsets in the control BAR.
 namespace control {
+inline constexpr u32 size = 1 << 20;
 inline constexpr u32 command = 0x80680;
 /// Reads zero for the one driver that thereby takes the card. Writing zero gives it back.
 inline constexpr u32 ownership = 0x8069c;
@@ -24,6 +27,8 @@ inline constexpr u32 reset_semaphore = 0xf03fc;
 inline constexpr u32 reset_request = 1;
 /// The card must not be touched for this long after a reset.
 inline constexpr unsigned reset_settle_ms = 1000;
+/// Likewise after it is given back.
+inline constexpr unsigned release_settle_ms = 1000;
 } // namespace control
 
 /// Written in 32-bit words, `control` last.
@@ -52,6 +57,7 @@ inline constexpr u32 send_doorbell = 0x14;
 inline constexpr u32 cq_doorbell = 0x20;
 
 /// The first pages hold the doorbells of the event queues, and are never given to a process.
+inline constexpr u32 eq_pages = 128;
 inline constexpr u32 eqs_per_page = 4;
 inline constexpr u32 first_eq_doorbell = 0x800;
 inline constexpr u32 eq_doorbell_stride = 8;

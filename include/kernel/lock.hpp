@@ -132,6 +132,11 @@ public:
     void signal() { complete(&completion_); }
     void wait() { wait_for_completion(&completion_); }
 
+    [[nodiscard]] bool wait_for(unsigned long seconds)
+    {
+        return wait_for_completion_timeout(&completion_, seconds * HZ);
+    }
+
 private:
     completion completion_;
 };

@@ -128,10 +128,12 @@ private:
 /// The handler of one vector.
 class Interrupt : Pinned {
 public:
-    ~Interrupt()
+    ~Interrupt() { close(); }
+
+    void close()
     {
         if (owner_)
-            free_irq(irq_, owner_);
+            free_irq(irq_, std::exchange(owner_, nullptr));
     }
 
     /// Calls `Run` on `owner`, with interrupts masked.

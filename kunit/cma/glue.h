@@ -11,7 +11,6 @@
 
 CMXX_HELPER(void*, running_thread, (void), return current);
 CMXX_SYMBOL(yield);
-CMXX_SYMBOL(wait_for_completion_timeout);
 
 CMXX_SYMBOL(inet_pton_with_scope);
 CMXX_SYMBOL(get_net_ns_by_id);

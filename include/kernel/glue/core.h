@@ -4,6 +4,7 @@
 
 #include <linux/bitmap.h>
 #include <linux/completion.h>
+#include <linux/delay.h>
 #include <linux/hrtimer.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
@@ -106,6 +107,7 @@ CMXX_SYMBOL(synchronize_rcu);
 CMXX_INLINE(init_completion);
 CMXX_SYMBOL(complete);
 CMXX_SYMBOL(wait_for_completion);
+CMXX_SYMBOL(wait_for_completion_timeout);
 CMXX_HELPER(void, cond_resched, (void), cond_resched());
 
 CMXX_CONST(WQ_UNBOUND);
@@ -117,6 +119,7 @@ CMXX_HELPER(void, flush_workqueue, (struct workqueue_struct * queue), __flush_wo
 CMXX_HELPER(void, init_work, (struct work_struct * work, work_func_t run), INIT_WORK(work, run));
 
 CMXX_CONST(HZ);
+CMXX_SYMBOL(msleep);
 CMXX_SYMBOL(mod_timer);
 CMXX_HELPER(u64, get_jiffies_64, (void), return get_jiffies_64());
 CMXX_HELPER(int, timer_delete, (struct timer_list * timer), return del_timer(timer));

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <kunit/test.h>
-#include <linux/delay.h>
 #include <linux/kthread.h>
 
 #include "kernel/glue/bind.h"
@@ -17,7 +16,6 @@ CMXX_HELPER(void, kunit_set_skipped, (struct kunit * test, const char* reason),
             kunit_mark_skipped(test, "%s", reason));
 CMXX_SYMBOL(scnprintf);
 
-CMXX_SYMBOL(msleep);
 CMXX_SYMBOL(kthread_stop);
 CMXX_HELPER(struct task_struct*, kthread_start, (int (*run)(void*), void* argument),
             struct task_struct* task = kthread_create(run, argument, "cmxx_test");

@@ -48,7 +48,8 @@ CMXX_HELPER(void, log_device_error, (struct device * dev, const char* format, vo
 CMXX_HELPER(void, log_device_warning, (struct device * dev, const char* format, void* arguments),
             dev_warn_ratelimited(dev, "%pV\n", &(struct va_format){format, arguments}));
 
-/* These move bytes as they lie in memory, and are ordered with DMA memory as readl and writel are. */
+/* These move bytes as they lie in memory, and are ordered with DMA memory as readl and writel are.
+ */
 CMXX_SYMBOL(pci_iomap_range);
 CMXX_SYMBOL(pci_iounmap);
 CMXX_HELPER(__le32, mmio_read32, (const void __iomem* at), return cpu_to_le32(readl(at)));
@@ -81,10 +82,9 @@ CMXX_HELPER(int, pci_alloc_msix, (struct pci_dev * pci, unsigned int least, unsi
 CMXX_HELPER(unsigned int, num_online_cpus, (void), return num_online_cpus());
 CMXX_SYMBOL(snprintf);
 
-CMXX_SYMBOL(msleep);
 CMXX_HELPER(void, usleep_range, (unsigned long least, unsigned long most),
             usleep_range(least, most));
-CMXX_SYMBOL(wait_for_completion_timeout);
+CMXX_TYPE(struct semaphore);
 CMXX_SYMBOL(down);
 CMXX_SYMBOL(up);
 CMXX_INLINE(sema_init);
