@@ -25,7 +25,9 @@ LAYERS: dict[str, set[str]] = {
     "cma": _MODULE | {"mad", "cma/iwarp"},
     "cma/user": _MODULE | {"mad", "cma/iwarp", "cma"},
     "hw/prm": _PORTABLE,
-    "hw": _KERNEL | {"hw/prm"},
+    "hw/core": _KERNEL | {"hw/prm"},
+    "hw/verbs": _KERNEL | {"hw/prm", "hw/core"},
+    "hw": _KERNEL | {"hw/prm", "hw/core", "hw/verbs"},
 }
 LAYERS["kunit"] = {*LAYERS, "generated"}
 

@@ -20,7 +20,7 @@ from .initramfs import initramfs
 from .model import Model
 
 # Each kind of device has its driver. The kinds in CARDS all run on hermon-sim's card.
-CARDS = {"mlx4": "mlx4_ib"}
+CARDS = {"mlx4": "mlx4_ib", "hermon": "hermon"}
 DRIVERS = {"rxe": "rdma_rxe", "siw": "siw", **CARDS}
 _BOOT_TIMEOUT = 300
 _QEMU_CHANNEL = "/dev/vport0p1"
@@ -31,8 +31,8 @@ class Machine:
     """What to boot.
 
     The first device sits on netdev net0, which has the guest's addresses. A second sits on net1,
-    with 198.51.100.<node>. Devices are named rxe0, siw0, and mlx4_0 and mlx4_1. With none, no
-    module is loaded. A card's netdev is IPoIB on its first port.
+    with 198.51.100.<node>. Devices are named rxe0, siw0, mlx4_0 or hermon_0, and so on. With
+    none, no module is loaded. A card's netdev is IPoIB on its first port.
     """
 
     kernel: str = "6.12"
@@ -46,6 +46,7 @@ class Machine:
     uml_in_qemu: bool = False  # for hosts where UML cannot start
     terminal: bool = False  # /dev/hvc0 is the host's terminal
     capture: Path | None = None  # a pcap file of the cable's traffic, or else the fabric's
+    kernel_arguments: tuple[str, ...] = ()  # under QEMU
     qemu_arguments: tuple[str, ...] = ()
     model_options: tuple[str, ...] = ()  # for hermon-sim
     opensm: str | None = ""  # its arguments, in guest 1; None runs none and awaits no active port
@@ -64,10 +65,13 @@ class Machine:
         if self.cards:
             if self.kernel == kernels.UML:
                 raise RigError("User-Mode Linux has no PCI bus for a card")
+            if len(CARDS.keys() & set(self.devices)) > 1:
+                raise RigError("the first driver would take every card: use one kind in a guest")
             modules.build_tools()
             packages.subnet_tools()
         kernel = kernels.kernel(self.kernel)
-        return kernel, initramfs(kernel), modules.tree(kernel, self.stack)
+        tree = modules.tree(kernel, self.stack, with_driver="hermon" in self.devices)
+        return kernel, initramfs(kernel), tree
 
 
 @contextmanager
@@ -118,6 +122,8 @@ def setup_script(machine: Machine, node: int = 1, cabled: bool = False) -> str:
                   f"modprobe -a rdma_ucm {drivers}", "modprobe dummy numdummies=0"]
         if machine.stack == "ours":
             lines += [f"grep -q O /sys/module/{name}/taint" for name in modules.REPLACED]
+    if "hermon" in machine.devices:
+        lines += ["test ! -e /sys/module/mlx4_core"]
     if machine.cards:
         # Two cards share a broadcast group, and each must answer for its own address alone.
         lines += [subnet.add_tools(), "modprobe -a ib_umad ib_ipoib",
@@ -215,7 +221,7 @@ def _qemu(machine: Machine, guest: Guest, node: int, start: str, channel: socket
           cable: socket.socket | None = None) -> list[str]:
     kernel, first_files, tree = machine.prepare()
     arguments = ["console=ttyS0", "cmxx_files=9p", *["slub_debug=FZP"] * machine.poisoned,
-                 *_common_arguments(tree, start)]
+                 *machine.kernel_arguments, *_common_arguments(tree, start)]
     command = [
         "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot", "-cpu", "max",
         "-accel", f"tcg,thread={'multi' if machine.parallel else 'single'}",

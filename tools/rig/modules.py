@@ -14,6 +14,7 @@ from .kernels import Kernel
 
 STACKS = ("ours", "linux")
 MODULES = {"ib_cm": "mad", "iw_cm": "cma/iwarp", "rdma_cm": "cma", "rdma_ucm": "cma/user"}
+DRIVER = Path("hw/hermon.ko")
 
 # To find which module is at fault, name some; Linux's stand in for the others.
 REPLACED = tuple(os.environ.get("CMXX_MODULES", "").split() or MODULES)
@@ -51,12 +52,13 @@ def build_tools() -> Path:
 
 
 @cache
-def tree(kernel: Kernel, stack: str) -> Path:
+def tree(kernel: Kernel, stack: str, with_driver: bool = False) -> Path:
     """The directory that a guest sees as /lib/modules/<release>."""
     stock = kernel.stock / "lib/modules" / kernel.release
-    if stack == "linux":
+    wanted = [Path(MODULES[name], f"{name}.ko") for name in REPLACED if stack == "ours"]
+    paths = [build(kernel) / path for path in wanted + [DRIVER] * with_driver]
+    if not paths:
         return stock
-    paths = [build(kernel) / MODULES[name] / f"{name}.ko" for name in REPLACED]
     if missing := [str(path) for path in paths if not path.exists()]:
         raise RigError(f"the build did not produce {', '.join(missing)}")
     contents = {path.name: path.read_bytes() for path in paths}

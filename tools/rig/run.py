@@ -23,7 +23,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--device", choices=[*DRIVERS, "none"], action="append",
                         help="once or twice; none loads no module (default: rxe)")
     parser.add_argument("--model", type=shlex.split, default=[], metavar="OPTIONS",
-                        help="for hermon-sim, which provides mlx4's card, as in '--drop 1%%'")
+                        help="for hermon-sim, which provides the card, as in '--drop 1%%'")
     parser.add_argument("--counted", action="store_true",
                         help="one CPU whose clock ticks a nanosecond for each instruction")
     parser.add_argument("--cpus", type=int, default=2)
