@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "hw/verbs/context.hpp"
+
+#include "hw/verbs/device.hpp"
+#include "kernel/memory.hpp"
+
+namespace cmxx::hermon::verbs {
+namespace {
+
+/// The pages of the device file.
+enum class Mapping : u64 { doorbells, blueflame };
+
+} // namespace
+
+Result<> ProtectionDomain::open(ib_udata* user)
+{
+    TRY(number_.open(Device::of(core().device).card.pds));
+    if (user)
+        return write_response(*user, mlx4_ib_alloc_pd_resp{.pdn = number()});
+    return {};
+}
+
+Result<> Context::open(ib_udata* user)
+{
+    Card& card = Device::of(core().device).card;
+    TRY(require(!card.chip.halted(), EIO));
+    TRY(uar_.open(card.uars));
+
+    mlx4_ib_alloc_ucontext_resp response{};
+    response.qp_tab_size = card.profile.qps.entries();
+    response.cqe_size = sizeof(prm::Cqe);
+    if (card.has_blueflame()) {
+        response.bf_reg_size = 1U << card.capabilities.log_blueflame_register_size;
+        response.bf_regs_per_page = prm::page_size / response.bf_reg_size;
+    }
+    return write_response(*user, response);
+}
+
+Result<> Context::map(vm_area_struct* area)
+{
+    const Card& card = Device::of(core().device).card;
+    const Mapping wanted{vma_page_offset(area)};
+    if (wanted == Mapping::doorbells)
+        return check(map_uncached_page(&core(), area, card.uar_address(uar())));
+    TRY(require(wanted == Mapping::blueflame && card.has_blueflame(), EINVAL));
+    return check(map_write_combining_page(&core(), area, card.blueflame_address(uar())));
+}
+
+UserRecord::~UserRecord()
+{
+    if (!page_)
+        return;
+    const auto pages = context_->record_pages_.lock();
+    if (--page_->users)
+        return;
+    page_->hook.unlink();
+    ib_umem_release(page_->pinned);
+    deallocate(page_);
+}
+
+Result<u64> UserRecord::open(Context& context, u64 address, size_t size)
+{
+    // Being aligned, it ends in the page where it starts.
+    TRY(require(address % size == 0, EINVAL));
+    const u64 offset = address % PAGE_SIZE;
+
+    const auto pages = context.record_pages_.lock();
+    for (Context::RecordPage& page : *pages) {
+        if (page.address == address - offset) {
+            page_ = &page;
+            break;
+        }
+    }
+    if (!page_) {
+        auto page = TRY(Box<Context::RecordPage>::make(GFP_KERNEL_ACCOUNT));
+        page->address = address - offset;
+        page->pinned = TRY(check(ib_umem_get(context.core().device, page->address, PAGE_SIZE, 0)));
+        page_ = page.leak();
+        pages->push_front(*page_);
+    }
+    ++page_->users;
+    context_ = &context;
+    return umem_bus_address(page_->pinned) + offset;
+}
+
+Result<> UserMemory::open(ib_device* core, u64 address, u64 length, u64 iova, int access)
+{
+    Device& device = Device::of(core);
+    TRY(require(length && iova + (length - 1) >= iova, EINVAL));
+    pinned_ = TRY(check(ib_umem_get(core, address, length, access)));
+
+    const u64 sizes = device.limits.page_size_cap & -PAGE_SIZE;
+    const u64 page_size = ib_umem_find_best_pgsz(pinned_, sizes, iova);
+    TRY(require(page_size, EINVAL));
+    const u64 count = (iova % page_size + length + page_size - 1) / page_size;
+    TRY(pages_.open(device.card.mtts, count, std::countr_zero(page_size)));
+
+    PageList::Writer writer(pages_);
+    ib_block_iter block;
+    start_umem_blocks(&block, pinned_, page_size);
+    for (u64 written = 0; written < count; ++written) {
+        // An entry that is left out would keep the page of whoever had it before.
+        TRY(require(__rdma_block_iter_next(&block), EFAULT));
+        writer.append(rdma_block_iter_dma_address(&block));
+    }
+    return {};
+}
+
+Result<> UserMemory::open_ring(ib_device* core, u64 address, u64 length, int access)
+{
+    TRY(require(address % PAGE_SIZE == 0, EINVAL));
+    return open(core, address, length, 0, access);
+}
+
+void provide_contexts(ib_device_ops& operations)
+{
+    operations.size_ib_ucontext = Context::joint_size();
+    operations.alloc_ucontext = Context::create;
+    operations.dealloc_ucontext = [](ib_ucontext* core) { Context::destroy(core); };
+    operations.mmap = verb<Context, &Context::map>;
+    // With this, ib_core takes the pages and objects of processes away when the device goes.
+    operations.disassociate_ucontext = [](ib_ucontext*) {};
+
+    operations.size_ib_pd = ProtectionDomain::joint_size();
+    operations.alloc_pd = ProtectionDomain::create;
+    operations.dealloc_pd = ProtectionDomain::destroy;
+}
+
+} // namespace cmxx::hermon::verbs

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0
+/// What a process has of the card, and what the card has of a process.
+#pragma once
+
+#include "hw/core/card.hpp"
+#include "hw/verbs/object.hpp"
+
+namespace cmxx::hermon::verbs {
+
+class ProtectionDomain : public Extension<ProtectionDomain, ib_pd> {
+public:
+    Result<> open(ib_udata* user);
+    u32 number() const { return number_.value(); }
+
+private:
+    Number number_;
+};
+
+/// An open device. The card obeys a doorbell only on the page that the queue's context names, so a
+/// page of its own keeps a process from ringing for anyone else.
+class Context : public Extension<Context, ib_ucontext> {
+public:
+    static Context& behind(ib_udata& user) { return of(ucontext_of(&user)); }
+
+    Result<> open(ib_udata* user);
+    Result<> map(vm_area_struct* area);
+    u32 uar() const { return uar_.value(); }
+
+private:
+    friend class UserRecord;
+
+    /// A pinned page of doorbell records.
+    struct RecordPage {
+        ListHook hook;
+        u64 address = 0;
+        ib_umem* pinned = nullptr;
+        u32 users = 0;
+    };
+
+    Number uar_;
+    Guarded<List<RecordPage, &RecordPage::hook>, Mutex> record_pages_{lock_class<"hermon.records">};
+};
+
+/// A doorbell record in a process's memory.
+class UserRecord : Pinned {
+public:
+    ~UserRecord();
+
+    /// Returns its bus address.
+    Result<u64> open(Context& context, u64 address, size_t size);
+
+private:
+    Context* context_ = nullptr;
+    Context::RecordPage* page_ = nullptr;
+};
+
+/// A range of the calling process's memory, pinned and listed in the largest pages that fit it.
+class UserMemory : Pinned {
+public:
+    ~UserMemory() { ib_umem_release(pinned_); }
+
+    /// The card will know its first byte as `iova`.
+    Result<> open(ib_device* core, u64 address, u64 length, u64 iova, int access);
+    Result<> open_ring(ib_device* core, u64 address, u64 length, int access);
+
+    const PageList& pages() const { return pages_; }
+
+private:
+    ib_umem* pinned_ = nullptr;
+    PageList pages_;
+};
+
+/// The rings and the doorbell record of a kernel queue. Each step notes its place in a context.
+template <class Record> class KernelRings : Pinned {
+public:
+    Result<> open(Card& card, size_t size, auto& context)
+    {
+        TRY(rings.open(card.chip.device(), size));
+        TRY(pages_.open(card.mtts, rings));
+        pages_.describe(context.pages);
+        return {};
+    }
+
+    Result<> open_record(Card& card, auto& context)
+    {
+        TRY(record.open(card.doorbell_records));
+        context.doorbell_record = record.bus_address();
+        return {};
+    }
+
+    DmaBuffer rings;
+    DmaRecord<Record> record;
+
+private:
+    PageList pages_;
+};
+
+} // namespace cmxx::hermon::verbs

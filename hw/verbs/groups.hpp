@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+#pragma once
+
+#include "hw/core/card.hpp"
+
+namespace cmxx::hermon::verbs {
+
+/// The card's hash table of multicast groups. The driver keeps a copy, and so never reads it.
+class Groups : Pinned {
+public:
+    explicit Groups(Card& card) : card_(card) {}
+
+    Result<> open();
+
+    u32 capacity() const { return card_.profile.groups.entries(); }
+    u32 members_each() const;
+
+    Result<> attach(const Gid& gid, u32 qpn, bool block_loopback);
+    Result<> detach(const Gid& gid, u32 qpn);
+
+private:
+    static constexpr size_t most_members =
+        ((1U << Profile::max_log_group_size) - sizeof(prm::GroupHeader)) / sizeof(prm::GroupMember);
+
+    struct Group {
+        struct Entry {
+            prm::GroupHeader header;
+            std::array<prm::GroupMember, most_members> members;
+        };
+
+        prm::GroupMember* find(u32 qpn);
+        Request write_request() const;
+
+        ListHook hook;
+        u32 bucket = 0;
+        u32 index = 0; ///< the bucket itself for the first of a chain
+        Entry entry{};
+    };
+
+    Group* find(const auto& wanted);
+    Result<> add(const Gid& gid, const prm::GroupMember& first);
+    void remove(Group& group);
+
+    Card& card_;
+    Mutex lock_{lock_class<"hermon.groups">};
+    List<Group, &Group::hook> groups_;
+    Numbers collisions_;
+};
+
+} // namespace cmxx::hermon::verbs
