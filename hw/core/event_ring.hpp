@@ -23,7 +23,7 @@ public:
     size_t offset() const { return (consumed_ & (entries() - 1)) * sizeof(prm::Eqe); }
     bool is_written(const prm::Eqe& next) const
     {
-        return next.owner == prm::owner_bit(consumed_, log_entries_);
+        return prm::is_written(next.owner, consumed_, log_entries_);
     }
 
     /// Returns whether a report is due.

@@ -54,4 +54,11 @@ constexpr bool owner_bit(u32 counter, unsigned log_entries)
     return counter >> log_entries & 1;
 }
 
+/// Whether `owner` is that bit. Do not compare with owner_bit(): for x86, GCC 12.2 turns such a
+/// branch into a test of the counter alone.
+constexpr bool is_written(u32 owner, u32 counter, unsigned log_entries)
+{
+    return (((owner << log_entries) ^ counter) & (1U << log_entries)) == 0;
+}
+
 } // namespace cmxx::prm
