@@ -17,7 +17,10 @@ public:
 
     Result<> open();
 
-    static Device& of(const ib_device* core) { return **reinterpret_cast<Device* const*>(core + 1); }
+    static Device& of(const ib_device* core)
+    {
+        return **reinterpret_cast<Device* const*>(core + 1);
+    }
     ib_device* core() const { return core_; }
 
     bool has_port(u32 number) const { return number >= 1 && number <= card.ports.count(); }

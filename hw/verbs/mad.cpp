@@ -36,9 +36,8 @@ Result<> Port::ask_firmware(int flags, const ib_wc* arrival, const ib_grh* grh, 
 {
     prm::MadModifier modifier{};
     modifier.port = number_;
-    Request request{.opcode = prm::Command::process_mad,
-                    .input = bytes_of(mad),
-                    .output = room_in(answer)};
+    Request request{
+        .opcode = prm::Command::process_mad, .input = bytes_of(mad), .output = room_in(answer)};
     // A wrong key makes the firmware send a trap that names the source, so it needs one to check.
     if (!arrival || flags & IB_MAD_IGNORE_MKEY)
         request.variant |= prm::modifier::mad_ignore_m_key;
@@ -136,8 +135,8 @@ Result<> Port::forward_traps()
 {
     const auto on_sent = [](ib_mad_agent*, ib_mad_send_wc* sent) { free_trap(sent->send_buf); };
     for (const ib_qp_type qp : {IB_QPT_SMI, IB_QPT_GSI}) {
-        ib_mad_agent* sender = TRY(check(ib_register_mad_agent(
-            device_.core(), number_, qp, nullptr, 0, on_sent, nullptr, nullptr, 0)));
+        ib_mad_agent* sender = TRY(check(ib_register_mad_agent(device_.core(), number_, qp, nullptr,
+                                                               0, on_sent, nullptr, nullptr, 0)));
         (*senders_.lock())[qp] = sender;
     }
     return {};

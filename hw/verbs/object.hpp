@@ -44,9 +44,8 @@ private:
 
 /// Turns a method into an entry of ib_device_ops.
 template <class T, auto Method>
-inline constexpr auto verb = [](auto* core, auto... arguments) {
-    return (T::of(core).*Method)(arguments...).status();
-};
+inline constexpr auto verb =
+    [](auto* core, auto... arguments) { return (T::of(core).*Method)(arguments...).status(); };
 
 /// A work request of the wider type that its opcode or its QP implies.
 template <class Wide> const Wide& widen(const ib_send_wr& request)

@@ -47,7 +47,8 @@ void lay_out(SendWqe& wqe, Bytes headers, const ib_send_wr& request, u32 padding
 
     const Bytes first = headers.first(min(headers.size(), send_block - start - prefix));
     const Bytes rest = headers.subspan(first.size());
-    const u32 end = rest.empty() ? start + prefix + first.size() : send_block + prefix + rest.size();
+    const u32 end =
+        rest.empty() ? start + prefix + first.size() : send_block + prefix + rest.size();
     const u32 data = round_up(end, prm::wqe_size_unit);
     const u32 trailer = data + request.num_sge * sizeof(prm::DataSegment);
 

@@ -97,7 +97,7 @@ prm::Cqe& CompletionQueue::entry(u32 counter) const
 /// The rest of the entry may be read only after a dma_rmb().
 bool CompletionQueue::is_written(u32 counter) const
 {
-    return entry(counter).owner == prm::owner_bit(counter, shape_.log_entries);
+    return prm::is_written(entry(counter).owner, counter, shape_.log_entries);
 }
 
 void CompletionQueue::consume_up_to(u32 counter)
@@ -129,7 +129,8 @@ bool CompletionQueue::report(const prm::Cqe& entry, ib_wc& out)
         out.vendor_err = entry.vendor_syndrome;
         return true;
     }
-    const Meaning meaning = (is_send ? sends : receives)[cmxx::number<SendOpcode>(entry.send_opcode)];
+    const Meaning meaning =
+        (is_send ? sends : receives)[cmxx::number<SendOpcode>(entry.send_opcode)];
     out.status = IB_WC_SUCCESS;
     out.opcode = static_cast<ib_wc_opcode>(meaning.opcode);
     out.wc_flags = meaning.flags;
@@ -183,7 +184,8 @@ Result<> CompletionQueue::arm(ib_cq_notify_flags flags)
     record.arm_sequence = u8{doorbell.sequence};
     record.arm_notify = prm::Notify{doorbell.notify};
     record.arm_counter = counter;
-    memory_.record.store(record.arm_counter, __builtin_offsetof(prm::CqDoorbellRecord, arm_counter));
+    memory_.record.store(record.arm_counter,
+                         __builtin_offsetof(prm::CqDoorbellRecord, arm_counter));
     card_.doorbells.write(prm::uar::cq_doorbell, doorbell);
     return {};
 }

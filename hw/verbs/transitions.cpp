@@ -316,10 +316,10 @@ Result<> QueuePair::modify(ib_qp_attr* wanted, int mask, ib_udata*)
     // A caller may name the state only on the way to RTS, and then the card checks it.
     const ib_qp_state from = mask & IB_QP_CUR_STATE ? wanted->cur_qp_state : state_;
     const ib_qp_state to = mask & IB_QP_STATE ? wanted->qp_state : from;
-    TRY(require(from <= IB_QPS_ERR && to <= IB_QPS_ERR &&
-                    ib_modify_qp_is_ok(from, to, core().qp_type,
-                                       static_cast<ib_qp_attr_mask>(mask)),
-                EINVAL));
+    TRY(require(
+        from <= IB_QPS_ERR && to <= IB_QPS_ERR &&
+            ib_modify_qp_is_ok(from, to, core().qp_type, static_cast<ib_qp_attr_mask>(mask)),
+        EINVAL));
 
     if (!one_of(to, IB_QPS_RESET, IB_QPS_ERR))
         return advance(from, to, *wanted, mask);
