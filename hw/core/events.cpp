@@ -9,8 +9,10 @@ namespace {
 using prm::EventType;
 
 constexpr unsigned log_asynchronous_entries = 11;
-constexpr unsigned log_least_completion_entries = 12;
-constexpr unsigned most_vectors = 64;
+constexpr unsigned log_completion_entries = 12;
+constexpr unsigned most_completion_vectors = 64;
+/// For the first EQ and the last.
+constexpr unsigned other_vectors = 2;
 
 /// All but completions, which go where their CQ says.
 constexpr u64 mapped_events =
@@ -44,15 +46,15 @@ EventQueue::~EventQueue()
     }
 }
 
-Result<> EventQueue::open(u32 number, unsigned vector, unsigned log_entries)
+Result<> EventQueue::open(unsigned vector, unsigned log_entries)
 {
-    number_ = number;
+    number_ = card_.profile.first_eq + vector;
     ring_ = EventRing(log_entries);
     TRY(buffer_.open(card_.chip.device(), ring_.entries() * sizeof(prm::Eqe)));
     for (size_t index = 0; index < ring_.entries(); ++index)
         buffer_.at<prm::Eqe>(index * sizeof(prm::Eqe))->owner = 1;
     TRY(pages_.open(card_.mtts, buffer_));
-    TRY(doorbell_.open(card_.chip, prm::doorbell_bar, prm::uar::eq_doorbell(number),
+    TRY(doorbell_.open(card_.chip, prm::doorbell_bar, prm::uar::eq_doorbell(number_),
                        sizeof(prm::EqDoorbell)));
 
     prm::EqContext context{};
@@ -61,7 +63,7 @@ Result<> EventQueue::open(u32 number, unsigned vector, unsigned log_entries)
     context.vector = vector;
     pages_.describe(context.pages);
     TRY(card_.commands.run(
-        {.opcode = prm::Command::enable_eq, .modifier = number, .input = bytes_of(context)}));
+        {.opcode = prm::Command::enable_eq, .modifier = number_, .input = bytes_of(context)}));
     enabled_ = true;
 
     TRY(interrupt_.open<&EventQueue::on_interrupt>(card_.chip, vector, driver_name, *this));
@@ -103,20 +105,14 @@ Events::~Events()
 
 Result<> Events::open()
 {
-    const Profile& profile = card_.profile;
-    const unsigned free_eqs = profile.eqs.entries() - profile.first_eq;
-    const unsigned wanted = min(min(1 + num_online_cpus(), most_vectors), free_eqs);
-    Result<unsigned> vectors = vectors_.open(card_.chip, 2, wanted);
-    TRY(card_.chip.explain("get two MSI-X vectors", vectors));
-    TRY(queues_.open(*vectors, card_));
-
-    // Between them the rings have room for the whole table of CQs.
-    const unsigned log_share = std::bit_width((profile.cqs.entries() - 1) / completion_vectors());
-    for (unsigned vector = 0; vector < *vectors; ++vector) {
-        const unsigned log_entries =
-            vector ? max(log_share, log_least_completion_entries) : log_asynchronous_entries;
-        TRY(queues_[vector].open(profile.first_eq + vector, vector, log_entries));
-    }
+    const unsigned free_eqs = card_.profile.eqs.entries() - card_.profile.first_eq;
+    const unsigned wanted = min(num_online_cpus(), most_completion_vectors) + other_vectors;
+    Result<unsigned> vectors = vectors_.open(card_.chip, 1 + other_vectors, min(wanted, free_eqs));
+    TRY(card_.chip.explain("get three MSI-X vectors", vectors));
+    TRY(queues_.open(*vectors - 1, card_));
+    for (unsigned vector = 0; vector < queues_.size(); ++vector)
+        TRY(queues_[vector].open(vector,
+                                 vector ? log_completion_entries : log_asynchronous_entries));
 
     TRY(card_.commands.run(map_events(queues_[0], false)));
     mapped_ = true;
@@ -134,7 +130,25 @@ Result<EventQueue*> Events::add_cq(unsigned vector)
         if (queue.try_add_cq())
             return &queue;
     }
-    return Error{ENOMEM};
+    EventQueue* reserve = TRY(open_reserve());
+    TRY(require(reserve->try_add_cq(), ENOMEM));
+    return reserve;
+}
+
+Result<EventQueue*> Events::open_reserve()
+{
+    const auto reserve = reserve_.lock();
+    if (!*reserve) {
+        auto queue = TRY(Box<EventQueue>::make(GFP_KERNEL, card_));
+        TRY(queue->open(queues_.size(), card_.profile.cqs.log_entries));
+        *reserve = std::move(queue);
+    }
+    return reserve->get();
+}
+
+u32 Events::cq_capacity() const
+{
+    return card_.cqs.capacity();
 }
 
 Result<> Subscription::open(Card& card, Directory& directory, u32 number, EventSink& sink)

@@ -16,7 +16,7 @@ public:
     explicit EventQueue(Card& card) : card_(card) {}
     ~EventQueue();
 
-    Result<> open(u32 number, unsigned vector, unsigned log_entries);
+    Result<> open(unsigned vector, unsigned log_entries);
 
     u32 number() const { return number_; }
     /// Waits for a handler that is running.
@@ -41,7 +41,8 @@ private:
     Interrupt interrupt_;
 };
 
-/// The first EQ takes commands and asynchronous events. The others take completions.
+/// The first EQ takes commands and asynchronous events, and each completion vector has a small one.
+/// A large last one is made only when those have no room for another CQ.
 class Events : Pinned {
 public:
     explicit Events(Card& card) : card_(card) {}
@@ -51,7 +52,7 @@ public:
 
     unsigned completion_vectors() const { return queues_.size() - 1; }
     /// How many CQs the EQs have room for.
-    u32 cq_capacity() const { return completion_vectors() * queues_[1].capacity(); }
+    u32 cq_capacity() const;
     /// The EQ of that vector, or of another if it is full. Undone by its remove_cq().
     Result<EventQueue*> add_cq(unsigned vector);
 
@@ -59,9 +60,12 @@ public:
     void synchronize() const { queues_[0].synchronize(); }
 
 private:
+    Result<EventQueue*> open_reserve();
+
     Card& card_;
     MsixVectors vectors_;
     Array<EventQueue> queues_;
+    Guarded<Box<EventQueue>, Mutex> reserve_{lock_class<"hermon.reserve">};
     bool mapped_ = false;
 };
 

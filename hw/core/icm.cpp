@@ -117,7 +117,7 @@ IcmTable::~IcmTable()
         deallocate(chunk);
 }
 
-Result<> IcmTable::open(const TableLayout& layout)
+Result<> IcmTable::open(const TableLayout& layout, u32 most_per_chunk)
 {
     u32 narrowest = ~0U;
     u32 widest = 1;
@@ -125,7 +125,7 @@ Result<> IcmTable::open(const TableLayout& layout)
         narrowest = min(narrowest, column.entry_size);
         widest = max(widest, column.entry_size);
     }
-    const u32 entries = largest_chunk_column / widest;
+    const u32 entries = min(largest_chunk_column / widest, most_per_chunk);
     TRY(require(entries * narrowest >= prm::page_size, ENODEV));
 
     layout_ = layout;
@@ -193,7 +193,9 @@ std::span<u8> IcmTable::memory_at(u32 index) const
 
 Result<> ContextTable::open(const TableLayout& layout)
 {
-    TRY(icm_.open(layout));
+    // Enough for the cost of mapping to vanish, and few enough for an idle table to stay small.
+    constexpr u32 most_per_chunk = 512;
+    TRY(icm_.open(layout, most_per_chunk));
     return numbers_.open(layout.reserved, layout.entries());
 }
 

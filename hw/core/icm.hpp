@@ -33,8 +33,9 @@ public:
     IcmTable(Chip& chip, Commands& commands) : chip_(chip), commands_(commands) {}
     ~IcmTable();
 
-    /// Maps the reserved entries.
-    Result<> open(const TableLayout& layout);
+    /// Maps the reserved entries. Chunks are as large as one command maps, or have `most_per_chunk`
+    /// entries, a power of two, if that is less.
+    Result<> open(const TableLayout& layout, u32 most_per_chunk = ~0U);
 
     Result<> hold(u32 first, u32 count);
     void drop(u32 first, u32 count);

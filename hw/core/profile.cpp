@@ -57,7 +57,7 @@ Result<> Profile::plan(const prm::Capabilities& card, u64 ram_pages)
     choose_sizes(card, ram_pages);
     for (const TableLayout* table : {&qps, &srqs, &cqs, &mpts, &mtts})
         TRY(require(table->reserved < table->entries(), ENODEV));
-    TRY(require(first_eq + 2 <= eqs.entries() && first_uar < uar_count, ENODEV));
+    TRY(require(first_eq < eqs.entries() && first_uar < uar_count, ENODEV));
     TRY(require(groups.log_entries && card.entry_size.mtt == sizeof(prm::Mtt), ENODEV));
     TRY(place_tables(card.entry_size.control_mpt));
     return require(icm_size <= card.max_icm_size, ENODEV);
