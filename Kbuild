@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 obj-m += mad/ cma/
-obj-$(if $(CONFIG_PCI),m) += hw/
+# The ConnectX driver needs MSI-X, and a bus that can have a card on it.
+obj-$(if $(CONFIG_UML),,$(if $(CONFIG_PCI_MSI),m)) += hw/
 obj-$(CMXX_KUNIT) += kunit/
-obj-$(CMXX_BENCH) += kunit/bench/
+obj-$(CMXX_BENCH) += kunit/bench/ kunit/starve/
 
 subdir-ccflags-y := -I$(src) -I$(src)/include -I$(obj)/generated
 

@@ -1,0 +1,353 @@
+# SPDX-License-Identifier: GPL-2.0
+"""hermon.ko as a PCI driver: coming and going, and everything that can fail on the way."""
+
+import re
+import time
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from programs import live_connection, ping
+from rig import kernels, modules, subnet
+from rig.host import output_of
+
+pytestmark = pytest.mark.devices("hermon")
+
+DRIVER = "/sys/bus/pci/drivers/hermon"
+# The live kmalloc objects that hermon.ko asked for itself, or through one function.
+OBJECTS = r"""awk '/^ *[0-9]+ / { frames = 0; count = $1 }
+    /\[hermon\]/ && frames <= 3 { print FILENAME, count, $0; frames = 99 } { frames++ }' \
+    /sys/kernel/debug/slab/kmalloc-*/alloc_traces"""
+HELD = f"""{OBJECTS}
+    grep -h hermon /proc/interrupts /proc/iomem; grep pci_iomap /proc/vmallocinfo | grep -f bars
+    ls /sys/class/infiniband"""
+
+
+class Card:
+    """A guest's only card."""
+
+    def __init__(self, guest):
+        self.guest, self.model = guest, guest.model
+        self.slot = guest.check("""cd /sys/bus/pci/devices
+            slot=$(dirname $(grep -lx 0x15b3 */vendor)); echo $slot
+            awk '$1 !~ /^0x0+$/ { print "phys=" substr($1, 1, 12) }' $slot/resource >/run/bars
+            mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug""").strip()
+
+    def _tell_driver(self, what):
+        """Returns whether that worked, and what the kernel said meanwhile."""
+        done = self.guest.run(f"""dmesg --clear; status=0
+            echo {self.slot} >{DRIVER}/{what} || status=1; dmesg --notime; exit $status""", 60)
+        return done.status == 0, done.output
+
+    def bind(self):
+        return self._tell_driver("bind")
+
+    def unbind(self):
+        done, said = self._tell_driver("unbind")
+        assert done, said
+        return said
+
+    def held(self):
+        return self.guest.run(HELD, 30).output
+
+    def assert_released(self):
+        """Some frees wait for a grace period."""
+        assert any(not self.held() for _ in range(5)), self.held()
+
+    def free_kib(self):
+        """Pages that wait in the lists of the CPUs count as free."""
+        return int(self.guest.check("""sync; echo 3 >/proc/sys/vm/drop_caches
+            awk '/nr_free_pages|count:/ { pages += $2 } END { print 4 * pages }' /proc/zoneinfo"""))
+
+    def commands(self):
+        return Counter({name.removeprefix("commands."): count
+                        for name, count in self.model.counters().items()
+                        if name.startswith("commands.")})
+
+    def assert_works(self):
+        """The card is unbound before and after."""
+        before = self.model.counters()["violations"]
+        bound, said = self.bind()
+        assert bound and "failed" not in said, said
+        self.guest.check("ibv_devinfo -d hermon_0", 30)
+        assert "halted" not in self.unbind()
+        assert self.model.counters()["violations"] == before, self.model.log()
+        self.assert_released()
+
+
+def tracked(machine, **changes):
+    return replace(machine, poisoned=False, kernel_arguments=("slub_debug=FZPU,kmalloc-*",),
+                   **changes)
+
+
+@pytest.fixture
+def card(guests, machine):
+    """Unbound, in a guest whose clock leaps over resets and time-outs."""
+    card = Card(*guests(tracked(machine, counted=True, opensm=None, memory_mib=1024)))
+    card.guest.check("modprobe -r ib_ipoib; modprobe hermon")
+    if card.guest.run(f"test -e {DRIVER}/{card.slot}").status == 0:
+        card.unbind()
+    return card
+
+
+@pytest.fixture
+def live_card(guests, machine):
+    return Card(*guests(tracked(machine)))
+
+
+def turns(commands):
+    """Each use of each command. Of the many that read a table, the first few and the last."""
+    return [(name, skip) for name, count in commands.items() for skip in range(count)
+            if count <= 20 or skip < 4 or skip == count - 1]
+
+
+def test_linux_stays_the_default(machine):
+    kernel = kernels.kernel(machine.kernel)
+    tree = modules.tree(kernel, machine.stack, with_driver=True)
+    driver = tree / "updates/hermon.ko"
+    assert output_of(["modinfo", "-F", "alias", driver]) == ""
+    assert set(output_of(["modinfo", "-F", "depends", driver]).strip().split(",")) \
+        <= {"ib_core", "ib_uverbs"}
+    assert output_of(["modprobe", "-d", tree.parents[2], "-S", kernel.release, "--resolve-alias",
+                      "pci:v000015B3d0000673Csv000015B3sd0000673Cbc0Csc06i00"]) == "mlx4_core\n"
+
+
+def test_binding_and_loading_leak_nothing(card):
+    assert card.bind()[0]
+    for sign in ("alloc_traces", "hermon-0@", "pci_iomap", "hermon_0"):
+        assert sign in card.held(), "a leak of this kind would go unnoticed"
+    card.unbind()
+    card.assert_works()
+
+    before = card.free_kib()
+    card.guest.check("""for _ in 1 2 3 4; do
+        rmmod hermon; modprobe hermon; test -e /sys/class/infiniband/hermon_0; done""", 60)
+    in_use = before - card.free_kib()
+    card.unbind()
+    card.assert_released()
+    assert before - card.free_kib() < in_use / 8
+
+
+def test_a_refused_command_ends_the_probe(card):
+    card.model.apply("--fail-command INIT_HCA,status=8,count=1")
+    bound, said = card.bind()
+    assert not bound
+    assert "INIT_HCA (modifier 0x0) failed: beyond the card's limits (status 0x8)" in said
+    assert "cannot initialise the card: -ENOMEM" in said
+    card.assert_released()
+    card.assert_works()
+
+
+@pytest.mark.parametrize("name", [pytest.param("RUN_FW", marks=pytest.mark.slow), "NOP"],
+                         ids=["polled", "by_event"])
+def test_an_unanswered_command_ends_the_probe(card, name):
+    card.model.apply(f"--ignore-command {name},count=1")
+    bound, said = card.bind()
+    assert not bound
+    assert f"{name} got no answer in 60 s" in said and "the card is halted" in said
+    card.assert_released()
+    card.assert_works()
+
+
+@pytest.mark.slow
+def test_every_command_of_the_probe_may_fail(card):
+    before = card.commands()
+    assert card.bind()[0]
+    needed = card.commands() - before
+    card.unbind()
+    assert needed.keys() >= {"QUERY_FW", "MAP_ICM", "INIT_HCA", "SW2HW_EQ", "NOP", "MAD_IFC"}
+
+    violations = card.model.counters()["violations"]
+    fatal = set()
+    for name, skip in turns(needed):
+        card.model.apply(f"--fail-command {name},status=1,skip={skip},count=1")
+        bound, said = card.bind()
+        assert re.search(f"{name} .*failed: internal error", said), (name, skip, said)
+        if bound:  # one of ib_core's clients does without the card
+            card.unbind()
+        else:
+            assert ": cannot " in said
+            fatal.add(name)
+        card.assert_released()
+        assert card.model.counters()["violations"] == violations, (name, skip, card.model.log())
+    assert fatal >= {"QUERY_FW", "MAP_FA", "RUN_FW", "QUERY_DEV_CAP", "QUERY_PORT", "SET_ICM_SIZE",
+                     "MAP_ICM_AUX", "MAP_ICM", "INIT_HCA", "QUERY_ADAPTER", "SW2HW_EQ", "MAP_EQ",
+                     "NOP", "CONF_SPECIAL_QP"}
+    card.assert_works()
+
+
+@pytest.mark.slow
+def test_every_command_of_the_removal_may_fail(card):
+    assert card.bind()[0]
+    before = card.commands()
+    card.unbind()
+    needed = card.commands() - before
+    assert needed.keys() >= {"2RST_QP", "HW2SW_CQ", "CLOSE_HCA", "UNMAP_ICM", "UNMAP_FA"}
+
+    for name, skip in turns(needed):
+        assert card.bind()[0]
+        card.model.apply(f"--fail-command {name},status=1,skip={skip},count=1")
+        said = card.unbind()
+        assert re.search(f"{name} .*failed: internal error", said), (name, skip, said)
+        if re.match("2RST|HW2SW|UNMAP|CLOSE_HCA", name):
+            assert "the card is halted" in said
+        card.assert_released()
+    card.assert_works()
+
+
+@pytest.mark.slow
+def test_every_allocation_of_the_probe_may_fail(card, machine):
+    guest, settings, plenty = card.guest, "/sys/module/starve/parameters", 10**6
+    guest.check(f"insmod {modules.build(kernels.kernel(machine.kernel))}/kunit/starve/starve.ko")
+
+    def bind(allowed, refusals):
+        guest.check(f"cd {settings}; echo {allowed} >allowed; echo {refusals} >refusals")
+        bound, said = card.bind()
+        left = guest.check(f"cd {settings}; cat allowed refusals").split()
+        if bound:
+            card.unbind()
+        card.assert_released()
+        return bound, said, allowed - int(left[0]), refusals - int(left[1])
+
+    bound, _, needed, _ = bind(plenty, 1)
+    assert bound and needed > 50
+    violations = card.model.counters()["violations"]
+    complaints = set()
+    # Once memory has run out it stays so, even for the cleaning up.
+    for allowed in range(needed):
+        bound, said, _, refused = bind(allowed, plenty)
+        assert refused and (bound or "failed with error -12" in said), (allowed, said)
+        complaints.update(re.findall(": cannot (.*): -ENOMEM", said))
+    assert complaints >= {"enable the PCI function", "map the registers", "start the firmware",
+                          "map the card's tables", "set up the driver's resources",
+                          "set up the event queues", "register the device"}
+    # When only a large block is not to be had, smaller ones do.
+    assert any(bind(allowed, 1)[0] for allowed in range(20, 26))
+    assert card.model.counters()["violations"] == violations, card.model.log()
+    guest.check("rmmod starve")
+    card.assert_works()
+
+
+@pytest.mark.slow
+def test_a_card_that_linux_has_is_left_alone(card):
+    card.guest.check(f"""rmmod hermon; modprobe mlx4_ib; modprobe hermon
+        test -e /sys/class/infiniband/mlx4_0 -a ! -e {DRIVER}/{card.slot}
+        modprobe -r mlx4_ib mlx4_core""", 60)
+    card.assert_works()
+
+
+@pytest.mark.slow
+@pytest.mark.disruptive
+def test_a_shutdown_closes_the_card(card, pool):
+    assert card.bind()[0]
+    before = card.commands()
+    # reboot(2) with "halt" runs the drivers' shutdown functions, and leaves QEMU running.
+    card.guest.start("python3 -c 'import ctypes; ctypes.CDLL(None).reboot(0xcdef0123)'")
+    for _ in range(300):
+        if "System halted" in card.guest.console.read_text(errors="replace"):
+            break
+        time.sleep(0.2)
+    closing = card.commands() - before
+    pool.release()
+    assert closing["CLOSE_HCA"] == closing["UNMAP_FA"] == 1
+
+
+@pytest.mark.slow
+def test_thousands_of_cqs_get_memory_and_an_event_queue_on_demand(guests, machine):
+    guest, = guests(replace(machine, cpus=1))
+    before = guest.model.counters()
+    holder = guest.start("""exec python3 -uc '
+import signal
+from pyverbs.cq import CQ
+from pyverbs.device import Context
+context = Context(name="hermon_0")
+held = [CQ(context, 1) for _ in range(4200)]
+print("holding")
+signal.pause()'""")
+    holder.await_output("holding", 100)
+    server = guest.start("ibv_rc_pingpong -d hermon_0 -e -c -n 20")
+    guest.eventually("ss -ltn | grep :18515", 30)
+    guest.check("ibv_rc_pingpong -d hermon_0 -e -c -n 20 localhost", 30)
+    server.check(30)
+    assert int(guest.check("awk '/hermon-2@/ { print $2 }' /proc/interrupts")) >= 20
+
+    holder.stop()
+    new = guest.model.counters() - before
+    assert new["commands.SW2HW_EQ"] == 1 and not new["violations"]
+    # One idle chunk stays, and a chunk of CQs has two arrays.
+    assert new["commands.MAP_ICM"] >= 16
+    assert new["commands.MAP_ICM"] - new["commands.UNMAP_ICM"] <= 3
+
+
+def revive(card, port):
+    """Binds the card, and shows that data flows again."""
+    guest = card.guest
+    assert card.bind()[0]
+    guest.check("\n".join([
+        subnet.start_opensm(), subnet.name_netdev("hermon_0", "net0"),
+        "ip link set net0 up; ip address add $ADDRESS/24 dev net0",
+        subnet.await_carrier("net0")]), 60)
+    ping(guest, guest, guest.address, port)
+
+
+@pytest.mark.slow
+@pytest.mark.older_kernel
+@pytest.mark.disruptive
+@pytest.mark.parametrize("fault, message", [
+    (None, None),
+    ("--catastrophic-error", "catastrophic error; the card is halted")], ids=["healthy", "failed"])
+def test_unbinding_under_traffic(live_card, port, fault, message):
+    card, guest = live_card, live_card.guest
+    guest.check("ping -f -q -I net0 224.0.0.1 >/dev/null 2>&1 &")
+    live_connection(guest, port)
+    watcher = guest.start("exec stdbuf -oL ibv_asyncwatch -d hermon_0")
+    watcher.await_output("async event FD", 30)
+    sent = card.model.counters()["packets.rc"]
+    while card.model.counters()["packets.rc"] < sent + 100:
+        guest.check("sleep 0.1")
+
+    if fault:
+        card.model.apply(fault)
+        guest.eventually(f"dmesg | grep '{message}'", 30)
+        assert "word 0 of the error buffer is 0x01000000" in guest.check("dmesg")
+        watcher.await_output("IBV_EVENT_DEVICE_FATAL", 30)
+    card.unbind()
+    watcher.await_output("IBV_EVENT_DEVICE_FATAL", 30)
+    guest.stop_jobs()
+    guest.check("pkill -9 -F /run/opensm/pid || true; rm -f /run/opensm/pid")
+    card.assert_released()
+    revive(card, port + 1000)
+
+
+@pytest.mark.slow
+def test_two_cards_connect_and_leave_one_at_a_time(guests, machine, port):
+    guest, = guests(replace(machine, devices=("hermon", "hermon")))
+    server = guest.start(f"rping -s -a 198.51.100.1 -p {port} -C 5 -V")
+    guest.await_listener(port)
+    before = [guest.model.counters(card)["packets.rc"] for card in (0, 1)]
+    guest.check(f"rping -c -I $ADDRESS -a 198.51.100.1 -p {port} -C 5 -V", 60)
+    server.check(30)
+    assert all(guest.model.counters(card)["packets.rc"] > before[card] for card in (0, 1))
+
+    guest.check(f"basename $(realpath /sys/class/infiniband/hermon_1/device) >{DRIVER}/unbind")
+    assert guest.check("ls /sys/class/infiniband") == "hermon_0\n"
+    ping(guest, guest, guest.address, port + 1000)
+
+
+@pytest.mark.slow
+def test_two_ports_have_their_own_links(guests, machine):
+    guest, = guests(replace(machine, model_options=("--ports", "2")))
+    guest.check(subnet.await_port("hermon_0", 2), 60)
+    server = guest.start("ibv_rc_pingpong -d hermon_0 -i 2 -c -n 20")
+    guest.eventually("ss -ltn | grep :18515", 30)
+    guest.check("ibv_rc_pingpong -d hermon_0 -i 1 -c -n 20 localhost", 30)
+    server.check(30)
+
+    watcher = guest.start("exec stdbuf -oL ibv_asyncwatch -d hermon_0")
+    watcher.await_output("async event FD", 30)
+    guest.model.apply("--link-down 2")
+    watcher.await_output("IBV_EVENT_PORT_ERR (10), port 2", 30)
+    assert "ACTIVE" in guest.check("cat /sys/class/infiniband/hermon_0/ports/1/state")
+    guest.model.apply("--link-up 2")
+    watcher.await_output("IBV_EVENT_PORT_ACTIVE (9), port 2", 60)
