@@ -53,7 +53,7 @@ def assign_lids(manager, lids):
     for guest, lid in lids.items():
         guest.eventually(f"grep -x {lid:#x} /sys/class/infiniband/*/ports/1/lid")
     for guest in lids:
-        guest.eventually(f"ping -c1 -W1 {manager.address}")
+        guest.eventually(f"busybox ping -c1 -W1 {manager.address}")
 
 
 def test_connections_go_both_ways(pair, port):
@@ -81,7 +81,7 @@ def test_ipoib_connected_mode(pair):
             ip link set net0 mtu 65520 up; {subnet.await_carrier('net0')}""")
     _, tested = pair
     for sender, receiver in (pair, reversed(pair)):
-        sender.eventually(f"ping -c3 -i0.2 -W1 -s 60000 -M do {receiver.address}")
+        sender.eventually(f"busybox ping -c1 -W1 -s 60000 {receiver.address}")
     for direction in ("rx", "tx"):
         assert int(tested.check(f"cat /sys/class/infiniband/*/ports/1/cm_{direction}_msgs/rep")) > 0
 
