@@ -39,6 +39,7 @@ modules_install: modules ## install them under updates/, below INSTALL_MOD_PATH 
 
 -include tools/cmxx/rules.mk
 -include tools/tests/ucm/rules.mk
+-include tools/tests/verbs/rules.mk
 -include tools/simulator/rules.mk
 -include tools/hermon-sim/rules.mk
 
