@@ -84,7 +84,7 @@ struct QpContext {
         Flag<4> may_use_reserved_lkey;
     };
     Field<23, 0> uar;
-    Field<23, 0> qpn;
+    Field<23, 0> qpn; ///< its low bits index the table; the driver may choose the others
     Field<23, 0> remote_qpn;
     Path path;
     Path alternate_path;

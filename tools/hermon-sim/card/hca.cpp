@@ -103,7 +103,7 @@ void Hca::receive_unicast(Port& port, const Packet& packet)
         qpn = prm::special_qpn(special_base_, qpn, port.number());
 
     // Packets in flight outlive a QP; that is nobody's fault.
-    if (qps.contains(qpn))
+    if (const QueuePair* qp = qps.find(qpn); qp && qp->number == qpn)
         qps.get(qpn)->receive(port, packet);
     else
         board.slot.counters.add("packets.no_qp");

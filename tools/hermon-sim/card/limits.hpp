@@ -30,9 +30,11 @@ struct Table {
     u16 entry_size;
     u8 log_reserved;
     u8 log_max;
+    /// The bits of a number above its index are the driver's to choose.
+    bool numbers_wrap = false;
 };
 
-inline constexpr Table qps{"QP", 256, 6, 18};
+inline constexpr Table qps{"QP", 256, 6, 18, true};
 inline constexpr Table srqs{"SRQ", 64, 6, 16};
 inline constexpr Table cqs{"CQ", 64, 7, 17};
 inline constexpr Table eqs{"EQ", 64, 2, 9};

@@ -50,15 +50,18 @@ void Replies::add(const Reply& reply)
     work();
 }
 
-void Replies::send_last(u32 psn, const Aeth& nak)
+void Replies::end_with(u32 psn, const Aeth& nak)
 {
-    waiting_.clear();
-    Reply reply{psn, nak};
-    try {
-        send_part(reply);
-    } catch (const Refusal& refusal) {
-        qp_.report(refusal);
-    }
+    std::erase_if(waiting_, [&](const Reply& owed) { return !precedes(owed.psn, psn); });
+    waiting_.push_back({psn, nak});
+    is_ending_ = true;
+    work();
+}
+
+void Replies::abandon()
+{
+    if (!is_ending_)
+        waiting_.clear();
 }
 
 void Replies::resume()
@@ -77,7 +80,12 @@ void Replies::work()
             if (send_part(reply))
                 waiting_.erase(waiting_.begin());
         } catch (const Refusal& refusal) {
-            qp_.responder.reject(reply.psn, refusal, Aeth::remote_access_error);
+            if (is_ending_) {
+                qp_.report(refusal);
+                waiting_.clear();
+            } else {
+                qp_.responder.reject(reply.psn, refusal, Aeth::remote_access_error);
+            }
             return;
         }
     }

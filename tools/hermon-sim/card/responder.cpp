@@ -307,7 +307,7 @@ void Responder::reject(u32 psn, const Refusal& refusal, Aeth::Nak nak, Syndrome 
     }
 
     if (qp_.service() == prm::Service::rc)
-        replies.send_last(psn, {Aeth::Kind::nak, nak, acknowledgement().msn});
+        replies.end_with(psn, {Aeth::Kind::nak, nak, acknowledgement().msn});
     else if (syndrome == Syndrome::none)
         return;
 
@@ -328,7 +328,7 @@ void Responder::complete_in_error(Syndrome syndrome)
 
 void Responder::flush()
 {
-    replies.clear();
+    replies.abandon();
     message_.reset();
     complete_in_error(Syndrome::flushed);
     flush_interval_ = shortest_flush_interval;

@@ -26,9 +26,10 @@ public:
 
     /// Replaces replies at or after its PSN, which the peer is no longer waiting for.
     void add(const Reply& reply);
-    /// Forgets the others and sends this one at once.
-    void send_last(u32 psn, const Aeth& nak);
-    void clear() { waiting_.clear(); }
+    /// Ends with a fatal NAK, which follows what is owed for earlier requests.
+    void end_with(u32 psn, const Aeth& nak);
+    /// Sends no more, unless a fatal NAK is still to go.
+    void abandon();
     void resume();
     /// Reads and atomics not yet fully answered.
     size_t resources_in_use() const;
@@ -40,6 +41,7 @@ private:
 
     QueuePair& qp_;
     std::vector<Reply> waiting_;
+    bool is_ending_ = false;
     Timer work_;
 };
 

@@ -28,14 +28,16 @@ public:
     }
 
     u32 index_mask() const { return (1ULL << log_entries_) - 1; }
+    u32 index_of(u32 number) const { return kind_.numbers_wrap ? number & index_mask() : number; }
     bool is_for_driver(u32 index) const
     {
         return index <= index_mask() && index >> kind_.log_reserved;
     }
 
     /// The entry's address. Refuses one that is out of range, reserved or not mapped.
-    u64 locate(u32 index) const
+    u64 locate(u32 number) const
     {
+        const u32 index = index_of(number);
         insist(index <= index_mask(), Violation::bounds, "there is no {} {:#x}", name(), index);
         insist(is_for_driver(index), Verdict{Violation::ownership, prm::Status::bad_resource},
                "{} {:#x} is reserved", name(), index);
@@ -75,15 +77,15 @@ public:
         locate(number);
         insist(!contains(number), Violation::ownership, "the card owns {} {:#x} already", name(),
                number);
-        queues_.emplace(number, std::make_shared<Queue>(hca, number, context));
+        queues_.emplace(index_of(number), std::make_shared<Queue>(hca, number, context));
     }
 
-    bool contains(u32 number) const { return queues_.contains(number); }
+    bool contains(u32 number) const { return queues_.contains(index_of(number)); }
 
     const std::shared_ptr<Queue>& get(u32 number) const
     {
         locate(number);
-        const auto found = queues_.find(number);
+        const auto found = queues_.find(index_of(number));
         insist(found != queues_.end(), Violation::ownership, "the card does not own {} {:#x}",
                name(), number);
         return found->second;
@@ -92,7 +94,7 @@ public:
     /// Null if there is none. It makes no checks.
     Queue* find(u32 number) const
     {
-        const auto found = queues_.find(number);
+        const auto found = queues_.find(index_of(number));
         return found == queues_.end() ? nullptr : found->second.get();
     }
 
@@ -100,7 +102,7 @@ public:
     {
         insist(get(number).use_count() == 1, Verdict{Violation::order, prm::Status::resource_busy},
                "another queue still uses {} {:#x}", name(), number);
-        queues_.erase(number);
+        queues_.erase(index_of(number));
     }
 
 private:

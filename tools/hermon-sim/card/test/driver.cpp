@@ -15,6 +15,8 @@ constexpr u64 tables_size = 16 * part;
 
 constexpr unsigned log_ring = 8;
 constexpr u64 ring_size = sizeof(prm::Cqe) << log_ring;
+/// Those above the table's index are the driver's to choose.
+constexpr u32 free_qpn_bits = 0x5a0000;
 constexpr u32 log_reads = 3;
 constexpr u32 wqe_ring_size = Driver::stride << Driver::log_wqes;
 constexpr u8 log_stride = std::countr_zero(Driver::stride) - prm::log_stride_unit;
@@ -182,7 +184,8 @@ void Driver::create_keys()
 
 Driver::Qp Driver::create_qp(prm::Service service, bool shared_receives)
 {
-    const Qp qp{next_qpn_++, machine.allocate(2ULL * wqe_ring_size), machine.allocate(4)};
+    const Qp qp{free_qpn_bits | next_qpn_++, machine.allocate(2ULL * wqe_ring_size),
+                machine.allocate(4)};
     for (u32 offset = 0; offset < wqe_ring_size; offset += stride)
         machine.at<prm::ControlSegment>(qp.rings + offset).owner = 1;
 
