@@ -149,7 +149,7 @@ struct BindSegment {
 static_assert(sizeof(BindSegment) == 32);
 
 struct FastRegisterSegment {
-    /// The list must not cross a page, and the card reads one entry past its end.
+    /// The list must not cross a page.
     static constexpr u32 max_pages = 511;
     static constexpr u32 list_alignment = 64;
 
