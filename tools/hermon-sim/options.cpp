@@ -9,6 +9,8 @@
 
 #include <algorithm>
 #include <charconv>
+#include <iterator>
+#include <sstream>
 
 namespace cmxx::sim {
 namespace {
@@ -25,14 +27,14 @@ template <class... Args> [[noreturn]] void refuse(fmt::format_string<Args...> wh
 template <class T> T number_in(std::string_view text, T least, T most)
 {
     T value{};
-    const char* const end = text.data() + text.size();
+    const bool is_hexadecimal = std::is_integral_v<T> && text.starts_with("0x");
+    const char* const start = std::to_address(text.begin()) + (is_hexadecimal ? 2 : 0);
+    const char* const end = std::to_address(text.end());
     std::from_chars_result result{};
-    if constexpr (std::is_floating_point_v<T>)
-        result = std::from_chars(text.data(), end, value);
-    else if (text.starts_with("0x"))
-        result = std::from_chars(text.data() + 2, end, value, 16);
+    if constexpr (std::is_integral_v<T>)
+        result = std::from_chars(start, end, value, is_hexadecimal ? 16 : 10);
     else
-        result = std::from_chars(text.data(), end, value);
+        result = std::from_chars(start, end, value);
     if (result.ec != std::errc{} || result.ptr != end || !(value >= least && value <= most))
         refuse("\"{}\" is not a number from {} to {}", text, least, most);
     return value;
@@ -222,8 +224,11 @@ Faults parse_faults(const std::string& line)
     Faults faults;
     Parser parser("", faults);
     parser.set_help_flag();
+    std::istringstream text(line);
+    std::vector<std::string> words{std::istream_iterator<std::string>(text), {}};
+    std::ranges::reverse(words); // CLI11 takes them from the back.
     try {
-        parser.parse(line);
+        parser.parse(words);
     } catch (const CLI::ParseError& error) {
         throw UsageError(error.what());
     }

@@ -34,7 +34,12 @@ Switch::SwitchPort::SwitchPort(Switch& owner, u8 number)
 
 void Switch::SwitchPort::receive(Packet packet)
 {
-    if (admit(packet))
+    if (!admit(packet))
+        return;
+    const Lid destination = packet.lrh.destination;
+    if (destination == permissive_lid || switch_.ports_[0].owns(destination))
+        switch_.consume(packet, number());
+    else
         switch_.forward(std::move(packet), number());
 }
 
@@ -79,9 +84,7 @@ Switch::Switch(u64 guid, std::string description, Scheduler& scheduler, Counters
 void Switch::forward(Packet packet, u8 arrival)
 {
     const Lid destination = packet.lrh.destination;
-    if (arrival && (destination == permissive_lid || ports_[0].owns(destination)))
-        consume(packet, arrival);
-    else if (is_multicast(destination))
+    if (is_multicast(destination))
         replicate(packet, arrival);
     else if (destination > linear_top_ || linear_table_[destination] == arrival)
         drop(arrival, "dropped.no_route");
