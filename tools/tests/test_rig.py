@@ -39,6 +39,7 @@ def test_a_guest_has_no_way_out(guest):
     ("mad/port.cpp", '#include "../cma/user/file.hpp"', False),
     ("mad/proto/state.hpp", "#include <kernel/lock.hpp>", False),
     ("mad/wire/header.hpp", '#include "bindings.hpp"', False),
+    ("hw/prm/queues.hpp", '#include "kernel/lock.hpp"', False),
     ("include/base/list.h", "#include <linux/list.h>", False),
 ])
 def test_layering(tmp_path, path, line, allowed):
