@@ -52,10 +52,18 @@ def warm_up(guest: Guest) -> None:
 
 def _counters(guest: Guest) -> dict[str, int]:
     # The kernel caches rxe's own counters for some milliseconds.
-    listing = guest.check("""sleep 0.1; cd /sys/class/infiniband/[!s]*/ports/1; grep . cm_*/*
-        echo sent:$(cat hw_counters/sent_pkts 2>/dev/null || cat counters/port_xmit_packets)
-        echo received:$(cat hw_counters/rcvd_pkts 2>/dev/null || cat counters/port_rcv_packets)""")
-    return {name: int(count) for name, count in (line.split(":") for line in listing.split())}
+    listing = guest.check("""sleep 0.1; cd /sys/class/infiniband/[!s]*/ports/1
+        grep -s . cm_*/* hw_counters/{sent,rcvd}_pkts || true""")
+    counters = {name: int(count) for name, count in (line.split(":") for line in listing.split())}
+    if "hw_counters/sent_pkts" in counters:
+        counters["sent"] = counters.pop("hw_counters/sent_pkts")
+        counters["received"] = counters.pop("hw_counters/rcvd_pkts")
+    else:
+        # A port's own counters leave out what the card loops back, and it loops back all of these.
+        card = guest.model.counters()
+        counters["sent"] = counters["received"] = card["packets.cm"]
+        counters["path_queries"] = card["sa_queries.PathRecord"]
+    return counters
 
 
 @contextmanager
