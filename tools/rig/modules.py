@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from . import packages
-from .host import BUILD, CPUS, PROJECT, RigError, locked, made_once, say, step
+from .host import BUILD, CACHE, CPUS, PROJECT, RigError, locked, made_once, say, step
 from .kernels import Kernel
 
 STACKS = ("ours", "linux")
@@ -46,7 +46,8 @@ def build_tools() -> Path:
     """Brings the programs up to date, and returns their directory, which is on a guest's PATH."""
     packages.install(*packages.BUILD_TOOLS)
     with locked(BUILD / "bin"):
-        step("Building the tools", ["make", f"-j{CPUS}", "-C", PROJECT, "tools"])
+        step("Building the tools", ["make", f"-j{CPUS}", "-C", PROJECT, "tools",
+                                    f"CXX=CCACHE_DIR={CACHE}/ccache ccache g++"])
     return BUILD / "bin"
 
 

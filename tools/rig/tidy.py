@@ -5,12 +5,14 @@ import hashlib
 import subprocess
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 from . import kernels, layering, modules
-from .host import BUILD, CPUS, SOURCE, output_of
+from .host import BUILD, CACHE, CPUS, SOURCE, output_of
 
-_ACCEPTED = BUILD / "lint/tidy"
+# By content, so that every checkout shares it.
+_ACCEPTED = CACHE / "tidy"
 
 
 def complaints(files: Sequence[Path]) -> str:
@@ -29,10 +31,15 @@ def _flags(path: Path) -> list[str]:
             "-isystem", str(objects / "generated"), "-isystem", str(objects)]
 
 
+@cache
+def _version() -> str:
+    return output_of(["clang-tidy-19", "--version"], SOURCE).splitlines()[0]
+
+
 def _check(path: Path, flags: list[str]) -> str:
     included = output_of(["g++", "-M", *flags, path], SOURCE).replace("\\\n", "").split()[1:]
     settings = [SOURCE / directory / ".clang-tidy" for directory in path.parents]
-    digest = hashlib.sha256(repr(flags).encode())
+    digest = hashlib.sha256(repr([_version(), *flags]).replace(str(BUILD), "").encode())
     for file in [*(SOURCE / name for name in included), *filter(Path.exists, settings)]:
         digest.update(file.read_bytes())
     stamp = _ACCEPTED / digest.hexdigest()
