@@ -2,7 +2,9 @@
 /* Memory, locks, deferred work and time: what every module uses. */
 #pragma once
 
+#include <linux/bitmap.h>
 #include <linux/completion.h>
+#include <linux/delay.h>
 #include <linux/hrtimer.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
@@ -33,6 +35,7 @@ CMXX_CONST(EFAULT);
 CMXX_CONST(EHOSTUNREACH);
 CMXX_CONST(EINPROGRESS);
 CMXX_CONST(EINVAL);
+CMXX_CONST(EIO);
 CMXX_CONST(EISCONN);
 CMXX_CONST(ENODEV);
 CMXX_CONST(ENOENT);
@@ -64,10 +67,17 @@ CMXX_SYMBOL(kfree);
 CMXX_SYMBOL(kmem_cache_destroy);
 CMXX_SYMBOL(kmem_cache_free);
 CMXX_HELPER(void*, kmalloc, (size_t size, gfp_t flags), return kmalloc(size, flags));
+CMXX_SYMBOL(kvfree);
+CMXX_HELPER(void*, kvcalloc, (size_t count, size_t size, gfp_t flags),
+            return kvcalloc(count, size, flags));
 CMXX_HELPER(void*, kmem_cache_alloc, (struct kmem_cache * cache, gfp_t flags),
             return kmem_cache_alloc(cache, flags));
 CMXX_HELPER(struct kmem_cache*, kmem_cache_create, (const char* name, size_t size, size_t align),
             return kmem_cache_create(name, size, align, SLAB_ACCOUNT, NULL));
+
+CMXX_INLINE(bitmap_find_next_zero_area);
+CMXX_INLINE(bitmap_set);
+CMXX_INLINE(bitmap_clear);
 
 CMXX_HELPER(void, refcount_init, (refcount_t * count), refcount_set(count, 1));
 CMXX_INLINE(refcount_read);
@@ -97,6 +107,7 @@ CMXX_SYMBOL(synchronize_rcu);
 CMXX_INLINE(init_completion);
 CMXX_SYMBOL(complete);
 CMXX_SYMBOL(wait_for_completion);
+CMXX_SYMBOL(wait_for_completion_timeout);
 CMXX_HELPER(void, cond_resched, (void), cond_resched());
 
 CMXX_CONST(WQ_UNBOUND);
@@ -108,6 +119,7 @@ CMXX_HELPER(void, flush_workqueue, (struct workqueue_struct * queue), __flush_wo
 CMXX_HELPER(void, init_work, (struct work_struct * work, work_func_t run), INIT_WORK(work, run));
 
 CMXX_CONST(HZ);
+CMXX_SYMBOL(msleep);
 CMXX_SYMBOL(mod_timer);
 CMXX_HELPER(u64, get_jiffies_64, (void), return get_jiffies_64());
 CMXX_HELPER(int, timer_delete, (struct timer_list * timer), return del_timer(timer));
