@@ -178,7 +178,8 @@ const ib_cm_event* PathClaim::review()
     if (!is_checked())
         return nullptr;
     const bool has_answer = path.get() != doubted_.get() && path->status() == 0;
-    if (!has_answer && (!failure_ || ++checks_ < most_checks)) {
+    if (!has_answer && checks_ < most_checks - 1) {
+        ++checks_;
         path = doubted_;
         stage_.store(Stage::remembered);
         watch();
@@ -188,13 +189,16 @@ const ib_cm_event* PathClaim::review()
     const bool repeats =
         has_answer && !leads_alike(path->primary(), doubted_->primary()) &&
         !cmxx_ib_cm_start_over(static_cast<ib_cm_id*>(id_->transport), failure_.has_value());
-    if (!repeats && !failure_)
+    if (!repeats && !failure_) {
+        was_silent_ = true;
         return nullptr;
+    }
     stage_.store(Stage::fresh);
     if (repeats && repeat_request())
         return nullptr;
-    // The administrator has just vouched for the path.
-    unanswered_ = false;
+    // Unless the check came first, the administrator has vouched for the path since it failed.
+    if (std::exchange(unanswered_, false) && was_silent_)
+        manager->paths.forget(*path);
     if (!failure_)
         failure_.emplace().event = IB_CM_REQ_ERROR;
     return &*failure_;

@@ -23,7 +23,7 @@ class PathClaim : public Counted<PathClaim> {
 public:
     /// How long a peer may be silent before its path is doubted.
     static constexpr u64 patience_us = 1'000'000;
-    /// How often a silent administrator is asked before a failure is believed.
+    /// How often the administrator is asked, if it has no answer.
     static constexpr u8 most_checks = 3;
 
     /// Ends in finish_route(), now or later, unless it fails.
@@ -65,6 +65,7 @@ private:
     u32 proofs_seen_ = 0;
     u8 checks_ = 0;
     bool unanswered_ = false;
+    bool was_silent_ = false;
     Timer timer_;
 
     rdma_conn_param request_{};
