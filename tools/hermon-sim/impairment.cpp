@@ -24,7 +24,8 @@ std::optional<Duration> Impairment::judge(const Packet& packet)
         return {};
     if (jitter_ == Duration{})
         return delay_;
-    return delay_ + Duration(std::uniform_int_distribution<s64>(0, jitter_.count())(random_));
+    // Never zero, which would overtake the packets that wait.
+    return delay_ + Duration(std::uniform_int_distribution<s64>(1, jitter_.count())(random_));
 }
 
 } // namespace cmxx::sim

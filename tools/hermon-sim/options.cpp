@@ -143,8 +143,11 @@ void Parser::add_faults(Faults& faults)
 {
     using Text = const std::string&;
     option_defaults()->group("Faults, which the control socket takes too");
-    add("--card", "N", "Apply them to this card alone, counting from 0",
-        [&](Text text) { faults.card = number_in(text, 0U, most_cards - 1); });
+    add("--card", "N", "Apply them to this card alone, counting from 0", [&](Text text) {
+        if (faults.card)
+            refuse("one line can name one card; send another's faults to the control socket");
+        faults.card = number_in(text, 0U, most_cards - 1);
+    });
     add("--drop", "SHARE", "Lose this share of the packets sent, such as 0.01 or 1%",
         [&](Text text) { faults.drop = probability_in(text); });
     add("--drop-next", "N", "Lose the next N packets",
@@ -215,6 +218,8 @@ std::optional<Options> parse_options(std::span<char*> arguments)
         throw UsageError("QEMU's command must follow --");
     if (parser.remaining_size())
         throw UsageError(fmt::format("there is no option {}", parser.remaining().front()));
+    if (options.faults.catastrophic_error)
+        throw UsageError("--catastrophic-error is for the control socket: a reset would end it");
     options.command.assign(dashes + 1, arguments.end());
     return options;
 }

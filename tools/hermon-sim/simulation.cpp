@@ -18,9 +18,15 @@ constexpr u64 guid_of(u64 member, u64 node)
 } // namespace
 
 Simulation::Connector::Connector(Scheduler& scheduler, LinkEnd& card, LinkEnd& fabric)
-    : cable(scheduler, card, fabric), pull(scheduler, [this] { cable.set_plugged(false); }),
-      plug(scheduler, [this] { cable.set_plugged(true); })
+    : timers(scheduler), cable(scheduler, card, fabric)
 {
+}
+
+void Simulation::Connector::schedule(const LinkFault& fault)
+{
+    changes.remove_if([](const Timer& change) { return !change.pending(); });
+    changes.emplace_back(timers, [this, up = fault.up] { cable.set_plugged(up); })
+        .start(fault.after);
 }
 
 Simulation::Installation::Installation(Simulation& simulation, unsigned index, u64 seed)
@@ -45,10 +51,8 @@ void Simulation::Installation::apply(const Faults& faults)
     impairment.apply(faults);
     if (faults.completion_delay)
         card.delay_completions(*faults.completion_delay);
-    for (const LinkFault& fault : faults.links) {
-        Connector& connector = connectors.at(fault.port - 1);
-        (fault.up ? connector.plug : connector.pull).start(fault.after);
-    }
+    for (const LinkFault& fault : faults.links)
+        connectors.at(fault.port - 1).schedule(fault);
     for (const FirmwareFault& fault : faults.commands) {
         if (fault.status)
             card.fail_command(fault.opcode, *fault.status, fault.skip, fault.count);

@@ -10,6 +10,8 @@
 #include "options.hpp"
 #include "qemu/attachment.hpp"
 
+#include <list>
+
 namespace cmxx::sim {
 
 class Simulation : Pinned {
@@ -31,9 +33,11 @@ private:
     struct Connector {
         Connector(Scheduler& scheduler, LinkEnd& card, LinkEnd& fabric);
 
+        void schedule(const LinkFault& fault);
+
+        Scheduler& timers;
         Cable cable;
-        Timer pull;
-        Timer plug;
+        std::list<Timer> changes;
     };
 
     /// A card with all that belongs to it alone.

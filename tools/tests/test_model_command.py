@@ -103,6 +103,8 @@ def test_the_cards_are_on_the_bus(options, cards):
     ("--affect tcp -- true", 2, '"tcp" is none of smp, sa'),
     ("--link-down 3 -- true", 2, '"3" is not a number from 1 to 2'),
     ("--card 1 -- true", 2, "there is no card 1"),
+    ("--cards 2 --card 0 --card 1 -- true", 2, "one line can name one card"),
+    ("--catastrophic-error -- true", 2, "is for the control socket"),
     ("--fail-command REBOOT -- true", 2, 'no command "REBOOT"'),
     ("--fail-command NOP,twice -- true", 2, '"twice" is not status=N'),
     ("--log /dev/null/log -- true", 1, "cannot write /dev/null/log"),

@@ -168,7 +168,7 @@ def test_delayed_completions(guest, device):
 
 
 @pytest.mark.slow
-def test_reordered_packets(guest, device):
+def test_delayed_packets(guest, device):
     before = guest.model.counters()
     guest.model.apply("--affect rc --delay 1ms --jitter 1ms")
     check_lawful(guest, device, "traffic")

@@ -244,6 +244,8 @@ void Protection::fast_register(const Accessor& who, const prm::FastRegisterSegme
            prm::public_key(region.key));
     insist(region.may_grant_remote || !(rights & right::remote), Violation::access,
            "region {:#x} may not grant remote rights", key);
+    insist(!(local_rights_behind(rights) & ~rights), Violation::access,
+           "region {:#x} may not be written remotely but not locally", key);
     insist(request.page_list % request.list_alignment == 0, Violation::format,
            "the page list at {:#x} is misaligned", request.page_list);
 

@@ -2,6 +2,7 @@
 #include "card/queue_pair.hpp"
 
 #include "card/hca.hpp"
+#include "mad/wire/mad.hpp"
 
 namespace cmxx::sim {
 namespace {
@@ -176,6 +177,9 @@ u8 QueuePair::match_partition(Port& port, const Packet& packet) const
 
 void QueuePair::receive_datagram(Port& port, const Packet& packet)
 {
+    // No driver restarts a special QP that has failed, so a stranger must not be able to fail it.
+    insist(service() != prm::Service::raw || packet.payload.size() <= wire::mad_size,
+           Violation::length, "{} bytes are too many for a MAD", packet.payload.size());
     u8 p_key_index = 0;
     if (hca.special_qp_kind(number) != 0) {
         p_key_index = match_partition(port, packet);

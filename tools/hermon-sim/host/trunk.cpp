@@ -94,10 +94,13 @@ void Trunk::greeted(Greeting greeting)
 {
     if (!port_) {
         LinkEnd* port = home_.port_towards(greeting.member);
-        if (!port || port->link) {
+        if (!port) {
             home_.counters.add("dropped.malformed");
             return stream_.close();
         }
+        // A member has come back before the end of its old connection was read.
+        if (auto* earlier = static_cast<Trunk*>(port->link))
+            earlier->stream_.close();
         port_ = port;
         port_->link = this;
         greet(port_->willing());
