@@ -12,8 +12,8 @@ from pathlib import Path
 from .host import CACHE, RigError, locked, made_once, output_of, say, step
 
 # None of these starts a service.
-BUILD_TOOLS = ("make", "g++", "ccache", "dwarves", "python3-pyelftools", "xz-utils", "kmod", "libelf1",
-               "libssl3", "pkg-config", "librdmacm-dev", "libcli11-dev", "libfmt-dev",
+BUILD_TOOLS = ("make", "g++", "ccache", "dwarves", "python3-pyelftools", "xz-utils", "kmod",
+               "libelf1", "libssl3", "pkg-config", "librdmacm-dev", "libcli11-dev", "libfmt-dev",
                "nlohmann-json3-dev", "libpcap-dev")
 GUEST_TOOLS = ("qemu-system-x86", "busybox-static", "cpio", "iproute2", "procps", "rdmacm-utils",
                "ibverbs-providers", "ibverbs-utils")

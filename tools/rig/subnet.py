@@ -8,6 +8,9 @@ _PID_FILE = "/run/opensm/pid"
 STOP_OPENSM = f"""pid=$(cat {_PID_FILE}); kill $pid
 while [ -e /proc/$pid ]; do sleep 0.1; done"""
 
+# For start_opensm(): it does not ask the ports to register again, so they hear only of changes.
+QUIETLY = "--config $(echo no_clients_rereg TRUE >/run/opensm/quiet; echo /run/opensm/quiet)"
+
 
 def add_tools() -> str:
     return f"cp -rsn {packages.subnet_tools()}/usr/{{sbin,lib}} /usr/"

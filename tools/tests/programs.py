@@ -69,6 +69,17 @@ def exchange(server_guest, server, client_guest, client, port=None):
         return attempt()
 
 
+def connect_by_gid(server_guest, client_guest, device, port):
+    """Both guests have a device of that name."""
+    command = f"ucmatose -f gid -P ib -p {port} -b"
+    gid = gid_of(server_guest, device)
+    server = server_guest.start(f"{command} {gid}")
+    server_guest.eventually("rdma resource | grep 'cm_id 1'")  # no id with a GID is ever listed
+    client = client_guest.check(f"{command} {gid_of(client_guest, device)} -s {gid}")
+    for output in (client, server.check()):
+        assert "data transfers complete" in output
+
+
 def ping(server_guest, client_guest, address, port, options="", listen_on=None):
     """rping compares what it reads back over RDMA with what it sent."""
     common = f"-p {port} -C 5 -V -v {options}"

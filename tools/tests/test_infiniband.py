@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from programs import address_of, await_no_ids, both_families, gid_of, on_cards, ping
+from programs import (address_of, await_no_ids, both_families, connect_by_gid, gid_of, on_cards,
+                      ping)
 from rig import subnet
 
 pytestmark = on_cards
@@ -38,12 +39,7 @@ def test_an_ipoib_address_leads_to_a_connection(guest, family, port):
 
 
 def test_a_gid_is_an_address(guest, device, port):
-    gid = gid_of(guest, device)
-    server = guest.start(f"ucmatose -f gid -P ib -b {gid} -p {port}")
-    guest.eventually("rdma resource | grep 'cm_id 1'")  # it lists no id that has such an address
-    client = guest.check(f"ucmatose -f gid -P ib -b {gid} -s {gid} -p {port}")
-    for output in (client, server.check()):
-        assert "data transfers complete" in output
+    connect_by_gid(guest, guest, device, port)
 
 
 def test_a_gid_that_no_port_has_gives_a_route_error(guest, device):
@@ -89,4 +85,17 @@ def test_a_link_that_comes_back_has_its_paths_asked_for_again(guest, device, our
     guest.check(subnet.await_port(device, state="DOWN"))
     guest.model.apply("--link-up 1")
     guest.check(f"{subnet.await_port(device)}; {subnet.await_carrier('net0')}")
+    assert connect_many(guest, port, "--count 1") >= 1
+
+
+@pytest.mark.slow
+@pytest.mark.disruptive
+def test_a_new_partition_has_the_paths_asked_for_again(guest, our_stack, port):
+    assert connect_many(guest, port, "--count 1") == 1
+    guest.check(f"""{subnet.STOP_OPENSM}
+        echo 'Default=0x7fff,ipoib:ALL=full; Blue=0x11:ALL=full;' >partitions
+        {subnet.start_opensm(f"{subnet.QUIETLY} --Pconfig /run/partitions")}""")
+    guest.eventually("grep -x 0x8011 /sys/class/infiniband/*/ports/1/pkeys/*")
+    guest.eventually("saquery -p")
+    guest.check(subnet.await_carrier("net0"))
     assert connect_many(guest, port, "--count 1") >= 1

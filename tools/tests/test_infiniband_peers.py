@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from programs import exchange, on_cards, ping
+from programs import connect_by_gid, exchange, on_cards, ping
 from rig import subnet
 
 pytestmark = on_cards
@@ -43,17 +43,16 @@ def restart_opensm(manager, arguments="", meanwhile=":"):
     manager.check(f"{subnet.STOP_OPENSM}; {meanwhile}; {subnet.start_opensm(arguments)}")
 
 
-def assign_lids(manager, lids):
+def assign_lids(manager, lids, arguments=""):
     """opensm keeps to the LIDs in its file."""
     lines = "".join(
         "0x{} {lid:#06x} {lid:#06x}\\n\\n".format(
             guest.check("cut -d: -f5- /sys/class/infiniband/*/ports/1/gids/0 | tr -d :").strip(),
             lid=lid) for guest, lid in lids.items())
-    restart_opensm(manager, "--honor_guid2lid", f"printf '{lines}' >/run/opensm/guid2lid")
+    restart_opensm(manager, f"--honor_guid2lid {arguments}",
+                   f"printf '{lines}' >/run/opensm/guid2lid")
     for guest, lid in lids.items():
         guest.eventually(f"grep -x {lid:#x} /sys/class/infiniband/*/ports/1/lid")
-    for guest in lids:
-        guest.eventually(f"busybox ping -c1 -W1 {manager.address}")
 
 
 def test_connections_go_both_ways(pair, port):
@@ -63,6 +62,7 @@ def test_connections_go_both_ways(pair, port):
 def test_connections_are_made_again_after_the_lids_change(pair, port):
     ping_both_ways(pair, port)
     assign_lids(pair[0], {guest: lid_of(guest) + 0x20 for guest in pair})
+    pair[1].eventually(f"busybox ping -c1 -W1 {pair[0].address}")
     ping_both_ways(pair, port)
 
 
@@ -101,3 +101,21 @@ def test_a_connection_stays_in_its_partition(pair, capture, port):
         ping(server, client, f"198.51.100.{node}", port)
     for field in ("bth.p_key", "cm.req.pkey"):
         assert {int(key, 0) for key in requests_in(capture, field)[earlier:]} == {0x8011}
+
+
+@pytest.mark.slow
+@pytest.mark.disruptive
+def test_a_peer_is_found_at_a_lid_that_nobody_announced(guests, machine, device, tmp_path, port):
+    if machine.stack != "ours":
+        pytest.skip("Linux's modules keep no paths")
+    capture = tmp_path / "fabric.pcap"
+    tested, linux = guests(replace(machine, cpus=1, capture=capture),
+                           replace(machine, stack="linux", cpus=1))
+    old, new = lid_of(linux), 0x40
+    connect_by_gid(linux, tested, device, port)
+    earlier = len(requests_in(capture, "lrh.dlid"))
+    assign_lids(tested, {tested: lid_of(tested), linux: new}, subnet.QUIETLY)
+    tested.eventually(f"smpquery nodeinfo {new}")
+    connect_by_gid(linux, tested, device, port)
+    destinations = [int(lid, 0) for lid in requests_in(capture, "lrh.dlid")[earlier:]]
+    assert (destinations[0], destinations[-1]) == (old, new)
