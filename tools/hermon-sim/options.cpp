@@ -9,6 +9,8 @@
 
 #include <algorithm>
 #include <charconv>
+#include <iterator>
+#include <sstream>
 
 namespace cmxx::sim {
 namespace {
@@ -25,14 +27,14 @@ template <class... Args> [[noreturn]] void refuse(fmt::format_string<Args...> wh
 template <class T> T number_in(std::string_view text, T least, T most)
 {
     T value{};
-    const char* const end = text.data() + text.size();
+    const bool is_hexadecimal = std::is_integral_v<T> && text.starts_with("0x");
+    const char* const start = std::to_address(text.begin()) + (is_hexadecimal ? 2 : 0);
+    const char* const end = std::to_address(text.end());
     std::from_chars_result result{};
-    if constexpr (std::is_floating_point_v<T>)
-        result = std::from_chars(text.data(), end, value);
-    else if (text.starts_with("0x"))
-        result = std::from_chars(text.data() + 2, end, value, 16);
+    if constexpr (std::is_integral_v<T>)
+        result = std::from_chars(start, end, value, is_hexadecimal ? 16 : 10);
     else
-        result = std::from_chars(text.data(), end, value);
+        result = std::from_chars(start, end, value);
     if (result.ec != std::errc{} || result.ptr != end || !(value >= least && value <= most))
         refuse("\"{}\" is not a number from {} to {}", text, least, most);
     return value;
@@ -141,8 +143,11 @@ void Parser::add_faults(Faults& faults)
 {
     using Text = const std::string&;
     option_defaults()->group("Faults, which the control socket takes too");
-    add("--card", "N", "Apply them to this card alone, counting from 0",
-        [&](Text text) { faults.card = number_in(text, 0U, most_cards - 1); });
+    add("--card", "N", "Apply them to this card alone, counting from 0", [&](Text text) {
+        if (faults.card)
+            refuse("one line can name one card; send another's faults to the control socket");
+        faults.card = number_in(text, 0U, most_cards - 1);
+    });
     add("--drop", "SHARE", "Lose this share of the packets sent, such as 0.01 or 1%",
         [&](Text text) { faults.drop = probability_in(text); });
     add("--drop-next", "N", "Lose the next N packets",
@@ -213,6 +218,8 @@ std::optional<Options> parse_options(std::span<char*> arguments)
         throw UsageError("QEMU's command must follow --");
     if (parser.remaining_size())
         throw UsageError(fmt::format("there is no option {}", parser.remaining().front()));
+    if (options.faults.catastrophic_error)
+        throw UsageError("--catastrophic-error is for the control socket: a reset would end it");
     options.command.assign(dashes + 1, arguments.end());
     return options;
 }
@@ -222,8 +229,11 @@ Faults parse_faults(const std::string& line)
     Faults faults;
     Parser parser("", faults);
     parser.set_help_flag();
+    std::istringstream text(line);
+    std::vector<std::string> words{std::istream_iterator<std::string>(text), {}};
+    std::ranges::reverse(words); // CLI11 takes them from the back.
     try {
-        parser.parse(line);
+        parser.parse(words);
     } catch (const CLI::ParseError& error) {
         throw UsageError(error.what());
     }
