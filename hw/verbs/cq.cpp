@@ -56,6 +56,7 @@ Result<> CompletionQueue::open_for_kernel(prm::CqContext& context)
 {
     TRY(memory_.open(card_, shape_.bytes(), context));
     TRY(memory_.open_record(card_, context));
+    TRY(entries_.open(memory_.rings, 0, shape_));
     context.log_entries = shape_.log_entries;
     context.uar = card_.kernel_uar.value();
     return {};

@@ -42,7 +42,7 @@ private:
     Result<> open_for_user(prm::CqContext& context, ib_udata& user);
     Result<Box<UserMemory>> pin_ring(u64 address, RingShape shape, prm::CqContext& context);
 
-    prm::Cqe& entry(u32 counter) const;
+    prm::Cqe& entry(u32 counter) const { return *entries_.at<prm::Cqe>(counter); }
     bool is_written(u32 counter) const;
     void consume_up_to(u32 counter);
     bool report(const prm::Cqe& entry, ib_wc& out);
@@ -61,6 +61,7 @@ private:
     UserRecord user_record_;
 
     KernelRings<prm::CqDoorbellRecord> memory_;
+    RingView entries_;
     SpinLock lock_{lock_class<"hermon.cq">};
     Atomic<u32> consumer_;
     List<WorkRing, &WorkRing::on_cq> rings_;

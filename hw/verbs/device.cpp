@@ -105,7 +105,7 @@ void Device::on_port_change(unsigned port, bool active)
 
 void Device::on_failure()
 {
-    // Posting and arming mask interrupts, so whoever still took the card for alive has finished.
+    // Posting and arming are read sections, so whoever took the card for alive has now finished.
     synchronize_rcu();
     {
         const auto cqs = kernel_cqs.lock();

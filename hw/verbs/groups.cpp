@@ -71,6 +71,7 @@ Result<> Groups::add(const Gid& gid, const prm::GroupMember& first)
 
     auto group = TRY(Box<Group>::make(GFP_KERNEL_ACCOUNT));
     group->bucket = static_cast<u16>(hash);
+    TRY(require(group->bucket < capacity() / 2, EIO));
     group->entry.header.gid = gid;
     group->entry.header.members = 1;
     prm::overwrite(group->entry.members[0], first);

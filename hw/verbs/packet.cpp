@@ -62,7 +62,7 @@ void lay_out(SendWqe& wqe, Bytes headers, const ib_send_wr& request, u32 padding
 
 } // namespace
 
-Result<> QueuePair::write_packet(SendWqe& wqe, const ib_ud_wr& request)
+[[gnu::noinline]] Result<> QueuePair::write_packet(SendWqe wqe, const ib_ud_wr& request)
 {
     const prm::AddressVector& route = AddressHandle::of(request.ah).vector();
     const bool is_qp0 = core().qp_type == IB_QPT_SMI;
@@ -115,6 +115,7 @@ Result<> QueuePair::write_packet(SendWqe& wqe, const ib_ud_wr& request)
     wqe.control.raw_service_level = u8{route.service_level};
     wqe.control.raw_remote_lid = u32{route.remote_lid};
     lay_out(wqe, headers.bytes(), request.wr, padding);
+    wqe.hand_over();
     return {};
 }
 

@@ -36,7 +36,7 @@ ib_wc_status status_of(Syndrome syndrome)
     return IB_WC_GENERAL_ERR;
 }
 
-struct Meaning {
+struct alignas(u32) Meaning {
     u8 opcode;
     u8 flags = 0;
     u8 length = 0; ///< where the card gives none
@@ -89,11 +89,6 @@ void describe_source(const prm::Cqe& entry, ib_wc& out)
 
 } // namespace
 
-prm::Cqe& CompletionQueue::entry(u32 counter) const
-{
-    return *memory_.rings.at<prm::Cqe>(shape_.index(counter) * sizeof(prm::Cqe));
-}
-
 /// The rest of the entry may be read only after a dma_rmb().
 bool CompletionQueue::is_written(u32 counter) const
 {
@@ -140,7 +135,7 @@ bool CompletionQueue::report(const prm::Cqe& entry, ib_wc& out)
     return true;
 }
 
-int CompletionQueue::poll(int most, ib_wc* out)
+[[gnu::flatten]] int CompletionQueue::poll(int most, ib_wc* out)
 {
     const auto guard = lock_.lock();
     // Asked first, so that nothing that the card wrote is overtaken by a flush.
@@ -227,7 +222,7 @@ void CompletionQueue::purge(WorkRing& ring, u32 qpn)
     consume_up_to(kept);
 }
 
-int CompletionQueue::flush(std::span<ib_wc> out)
+[[gnu::cold, gnu::noinline]] int CompletionQueue::flush(std::span<ib_wc> out)
 {
     size_t count = 0;
     for (WorkRing& ring : rings_) {

@@ -154,7 +154,7 @@ Result<> post(WorkRing& ring, const Request* request, const Request** refused, c
 
 } // namespace
 
-inline Result<> QueuePair::write_send(u32 counter, const ib_send_wr& request)
+Result<> QueuePair::write_send(u32 counter, const ib_send_wr& request)
 {
     TRY(require(request.opcode < operations.size(), EINVAL));
     const Operation operation = operations[request.opcode];
@@ -164,6 +164,8 @@ inline Result<> QueuePair::write_send(u32 counter, const ib_send_wr& request)
     sends.id(counter) = request.wr_id;
     SendWqe wqe(sends.at(counter));
     prm::ControlSegment& control = wqe.control;
+    const RingShape& shape = sends.shape();
+    control.owner = prm::owner_bit(counter, shape.log_entries);
     control.opcode = operation.opcode;
     control.fence = bool(request.send_flags & IB_SEND_FENCE);
     if (signals_all_ || request.send_flags & IB_SEND_SIGNALED)
@@ -178,10 +180,9 @@ inline Result<> QueuePair::write_send(u32 counter, const ib_send_wr& request)
         else if (operation.extra == Extra::key)
             control.key_to_invalidate = request.ex.invalidate_rkey;
         TRY(write_segments(wqe, operation.form, service_, request));
+        wqe.hand_over();
     }
 
-    const RingShape& shape = sends.shape();
-    wqe.hand_over(prm::owner_bit(counter, shape.log_entries));
     if (shape.log_stride > log_send_block) {
         auto* ahead = sends.at<prm::ControlSegment>(counter + send_headroom(shape.log_stride));
         stamp(reinterpret_cast<u8*>(ahead), ahead->size * prm::wqe_size_unit);
@@ -189,7 +190,8 @@ inline Result<> QueuePair::write_send(u32 counter, const ib_send_wr& request)
     return {};
 }
 
-Result<> QueuePair::post_sends(const ib_send_wr* request, const ib_send_wr** refused)
+[[gnu::flatten]] Result<> QueuePair::post_sends(const ib_send_wr* request,
+                                                const ib_send_wr** refused)
 {
     const auto write = [this](u32 counter, const ib_send_wr& one) {
         return write_send(counter, one);

@@ -70,7 +70,7 @@ private:
 
     Result<> write_send(u32 counter, const ib_send_wr& request);
     // packet.cpp
-    Result<> write_packet(SendWqe& wqe, const ib_ud_wr& request);
+    Result<> write_packet(SendWqe wqe, const ib_ud_wr& request);
 
     Device& device_;
     Card& card_;

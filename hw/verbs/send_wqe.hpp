@@ -63,17 +63,18 @@ public:
     {
         const auto words = std::bit_cast<std::array<u32, sizeof segment / sizeof(u32)>>(segment);
         auto* to = reinterpret_cast<u32*>(start_ + offset);
-        __builtin_memcpy(to + 1, words.data() + 1, sizeof segment - sizeof(u32));
+#pragma GCC unroll 4
+        for (size_t word = 1; word < words.size(); ++word)
+            to[word] = words[word];
         if (offset % send_block == 0)
             dma_wmb();
         __atomic_store_n(to, words[0], __ATOMIC_RELAXED);
     }
 
     /// The card may execute it from here on.
-    void hand_over(bool owner)
+    void hand_over()
     {
         control.size = size / prm::wqe_size_unit;
-        control.owner = owner;
         put(0, control);
     }
 

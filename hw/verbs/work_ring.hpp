@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/// The kernel's side of send and receive queues.
+/// The rings of the kernel's own queues.
 #pragma once
 
 #include "base/list.hpp"
@@ -9,29 +9,49 @@
 
 namespace cmxx::hermon::verbs {
 
-/// The WQEs of a ring, and the consumer's name for the request in each.
-class Wqes : Pinned {
+/// The entries of a ring, by counter. It keeps what makes finding one cheap.
+class RingView : Pinned {
 public:
-    Result<> open(const DmaBuffer& buffer, size_t offset, RingShape shape)
+    /// The ring is `offset` bytes into the buffer, at a multiple of its stride.
+    Result<> open(const DmaBuffer& buffer, u32 offset, RingShape shape)
     {
-        buffer_ = &buffer;
-        offset_ = offset;
         shape_ = shape;
-        return ids_.open(shape.entries());
+        mask_ = shape.entries() - 1;
+        offset_ = offset;
+        TRY(pages_.open(buffer.size() / PAGE_SIZE));
+        for (size_t page = 0; page < pages_.size(); ++page)
+            pages_[page] = buffer.at(page * PAGE_SIZE);
+        return {};
     }
 
     const RingShape& shape() const { return shape_; }
-    u64& id(u32 counter) { return ids_[shape_.index(counter)]; }
+    u32 index(u32 counter) const { return counter & mask_; }
 
     template <class T = u8> T* at(u32 counter) const
     {
-        return buffer_->at<T>(offset_ + (size_t{shape_.index(counter)} << shape_.log_stride));
+        const u32 place = offset_ + (index(counter) << shape_.log_stride);
+        return reinterpret_cast<T*>(pages_[place / PAGE_SIZE] + place % PAGE_SIZE);
     }
 
 private:
-    const DmaBuffer* buffer_ = nullptr;
-    size_t offset_ = 0;
+    Array<u8*> pages_;
+    u32 mask_ = 0;
+    u32 offset_ = 0;
     RingShape shape_;
+};
+
+/// A ring of WQEs, and the consumer's name for the request in each.
+class Wqes : public RingView {
+public:
+    Result<> open(const DmaBuffer& buffer, u32 offset, RingShape shape)
+    {
+        TRY(RingView::open(buffer, offset, shape));
+        return ids_.open(shape.entries());
+    }
+
+    u64& id(u32 counter) { return ids_[index(counter)]; }
+
+private:
     Array<u64> ids_;
 };
 
