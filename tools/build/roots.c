@@ -16,6 +16,7 @@
 #include "kernel/glue/pci.h"
 #include "kernel/glue/verbs.h"
 #endif
+#include "kunit/bench/verbs_glue.h"
 #if IS_ENABLED(CONFIG_KUNIT)
 #include "kernel/glue/kunit.h"
 #include "kunit/cma/glue.h"

@@ -10,11 +10,11 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 
-from . import bench_measure, bench_profile, bench_rows, kernels, modules
-from .bench_rows import COUNTED, Row, Setting
+from . import bench_driver, bench_measure, bench_profile, bench_rows, kernels, modules
+from .bench_rows import Row, Setting
 from .bench_table import LINEUPS, MIXED, Results
 from .guest import Guest, GuestDied, KernelWarning
 from .host import BUILD, RigError, run_main, say
@@ -34,7 +34,7 @@ class Visit:
 
     def machines(self) -> list[Machine]:
         stacks = LINEUPS[self.lineup][:2 if self.setting.two_guests else 1]
-        return [replace(self.setting.machine, stack=stack) for stack in stacks]
+        return [bench_driver.with_stack(self.setting.machine, stack) for stack in stacks]
 
 
 def _plan(rows: list[Row], lineups: Sequence[str]) -> list[Visit]:
@@ -125,7 +125,7 @@ def compare(names: Sequence[str] = ("core",), lineups: Sequence[str] = tuple(LIN
 
 def _prepare_to_profile(rows: list[Row]) -> None:
     for row in rows:
-        if replace(row.setting.machine, kernel=COUNTED.machine.kernel) != COUNTED.machine:
+        if not row.setting.machine.counted or row.setting.machine.qemu_arguments:
             raise RigError(f"{row.name} does not run on one counted CPU, so it has no profile")
     OUTPUT.mkdir(parents=True, exist_ok=True)
     bench_profile.plugin()

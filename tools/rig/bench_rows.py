@@ -4,6 +4,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from . import bench_driver as driver
 from . import bench_measure as measure
 from .bench_measure import Measure
 from .host import RigError
@@ -18,6 +19,8 @@ class Setting:
 
 COUNTED = Setting(Machine(counted=True, devices=("rxe", "siw")))
 INFINIBAND = Setting(Machine(counted=True, devices=("mlx4",)))
+# Linux's line-up gets mlx4 instead.
+DRIVER = Setting(Machine(counted=True, devices=("hermon",)))
 # NVMe makes no more queues of a kind than there are CPUs.
 COUNTED_8_CPUS = Setting(Machine(counted=True, qemu_arguments=("-smp", "8")))
 PARALLEL = Setting(Machine(cpus=2, parallel=True))
@@ -58,6 +61,16 @@ def _two_guests(name: str, work: str, storm: Measure, target: float) -> Row:
     return Row(name, "storms", work, storm, target, "seconds", CABLED)
 
 
+def _qp_life(name: str, where: str, work: driver.Work) -> list[Row]:
+    units = {"": driver.INSTRUCTIONS, "-mmio": driver.ACCESSES, "-commands": driver.COMMANDS}
+    return [Row(name + suffix, "driver", f"a QP's life in {where}", driver.Cost(work, unit), 1.5,
+                unit, DRIVER) for suffix, unit in units.items()]
+
+
+def _posting(name: str, work: str, kind: str, batch: int = 1) -> Row:
+    return Row(name, "driver", work, driver.posting(kind, batch), setting=DRIVER)
+
+
 _IWARP = "--address 198.51.100.1"
 _COLD = f"resolve --server-addr {measure.NEIGHBOUR} --among 1 --count 30"
 
@@ -73,6 +86,20 @@ ROWS = [
         setting=INFINIBAND),
     Row("ib-flight", "ib", "32 in flight on InfiniBand", measure.Lives("--in-flight 32", 1000), 2,
         setting=INFINIBAND),
+
+    # Linux maps and unmaps the card's memory for a QP that has no neighbours, so both cases count.
+    *_qp_life("user-qp", "a process", driver.in_a_process(1)),
+    *_qp_life("user-qps", "a process, among 32", driver.in_a_process(32)),
+    *_qp_life("kernel-qp", "the kernel", driver.in_the_kernel("lives")),
+    *_qp_life("kernel-qps", "the kernel, among 32", driver.in_the_kernel("lives", 32)),
+    _posting("post", "an RC message: two posts, two completions", "sends"),
+    _posting("post-32", "the same, 32 at a time", "sends", 32),
+    _posting("post-srq", "the same one at a time, with an SRQ", "shared"),
+    _posting("post-ud", "a UD message", "datagrams"),
+    _posting("post-atomic", "an atomic: one post, one completion", "atomics"),
+    # Last in its guest, which it leaves without a subnet.
+    Row("probe-memory", "driver", "memory after probe", driver.memory_after_probe, 2, "KiB",
+        DRIVER),
 
     Row("ipv6", "wide", "one life at a time, IPv6", measure.Lives("--address $ADDRESS6", 1000)),
     Row("sidr", "wide", "a datagram service look-up",
