@@ -56,7 +56,7 @@ void describe_queues(const Card& card, ib_device_attr& limits)
     limits.max_qp_rd_atom = 1 << min<u8>(card.profile.log_responder_reads, most_log_reads);
     limits.max_res_rd_atom = limits.max_qp_rd_atom * limits.max_qp;
 
-    limits.max_cq = min(card.cqs.capacity(), card.events.cq_capacity());
+    limits.max_cq = card.cqs.capacity();
     limits.max_cqe = (1 << has.log_max_cqes) - 1;
     limits.cq_caps.max_cq_moderation_count = std::numeric_limits<u16>::max();
     limits.cq_caps.max_cq_moderation_period = std::numeric_limits<u16>::max();

@@ -83,12 +83,16 @@ Result<u64> UserRecord::open(Context& context, u64 address, size_t size)
     return umem_bus_address(page_->pinned) + offset;
 }
 
-Result<> UserMemory::open(ib_device* core, u64 address, u64 length, u64 iova, int access)
+Result<> UserMemory::pin(ib_device* core, u64 address, u64 length, int access)
+{
+    pinned_ = TRY(check(ib_umem_get(core, address, length, access)));
+    return {};
+}
+
+Result<> UserMemory::list(ib_device* core, u64 length, u64 iova)
 {
     Device& device = Device::of(core);
     TRY(require(length && iova + (length - 1) >= iova, EINVAL));
-    pinned_ = TRY(check(ib_umem_get(core, address, length, access)));
-
     const u64 sizes = device.limits.page_size_cap & -PAGE_SIZE;
     const u64 page_size = ib_umem_find_best_pgsz(pinned_, sizes, iova);
     TRY(require(page_size, EINVAL));
@@ -109,7 +113,8 @@ Result<> UserMemory::open(ib_device* core, u64 address, u64 length, u64 iova, in
 Result<> UserMemory::open_ring(ib_device* core, u64 address, u64 length, int access)
 {
     TRY(require(address % PAGE_SIZE == 0, EINVAL));
-    return open(core, address, length, 0, access);
+    TRY(pin(core, address, length, access));
+    return list(core, length, 0);
 }
 
 void provide_contexts(ib_device_ops& operations)

@@ -59,8 +59,10 @@ class UserMemory : Pinned {
 public:
     ~UserMemory() { ib_umem_release(pinned_); }
 
-    /// The card will know its first byte as `iova`.
-    Result<> open(ib_device* core, u64 address, u64 length, u64 iova, int access);
+    /// Either both steps, or open_ring(). A failed pin() may be tried again.
+    Result<> pin(ib_device* core, u64 address, u64 length, int access);
+    /// The card will know the first byte as `iova`.
+    Result<> list(ib_device* core, u64 length, u64 iova);
     Result<> open_ring(ib_device* core, u64 address, u64 length, int access);
 
     const PageList& pages() const { return pages_; }

@@ -117,14 +117,19 @@ Result<> CompletionQueue::moderate(u16 count, u16 microseconds)
                                .input = bytes_of(context)});
 }
 
+void CompletionQueue::call_handler()
+{
+    if (core().comp_handler)
+        core().comp_handler(&core(), core().cq_context);
+}
+
 void CompletionQueue::on_event(prm::EventType type)
 {
     ib_cq& cq = core();
     if (type == prm::EventType::completion) {
         events_.store(events_.load() + 1);
         armed_.store(false);
-        if (cq.comp_handler)
-            cq.comp_handler(&cq, cq.cq_context);
+        call_handler();
     } else if (cq.event_handler) {
         ib_event event{.device = cq.device, .element = {.cq = &cq}, .event = IB_EVENT_CQ_ERR};
         cq.event_handler(&event, cq.cq_context);

@@ -38,6 +38,7 @@ public:
 
 private:
     void on_event(prm::EventType type) override;
+    void call_handler();
     Result<> open_for_kernel(prm::CqContext& context);
     Result<> open_for_user(prm::CqContext& context, ib_udata& user);
     Result<Box<UserMemory>> pin_ring(u64 address, RingShape shape, prm::CqContext& context);

@@ -5,6 +5,8 @@ namespace cmxx::hermon::verbs {
 
 Device::~Device()
 {
+    if (!core_)
+        return;
     for (Port& port : ports_)
         port.stop_forwarding_traps();
     *announcing_.lock() = false;
@@ -12,8 +14,10 @@ Device::~Device()
     if (registered_)
         ib_unregister_device(core_);
     card.set_listener(nullptr);
-    if (core_)
-        ib_dealloc_device(core_);
+    // Events may have followed a registration that failed at its end.
+    if (!registered_)
+        flush_workqueue(ib_wq);
+    ib_dealloc_device(core_);
 }
 
 Result<> Device::open()

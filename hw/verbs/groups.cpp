@@ -5,13 +5,12 @@
 
 namespace cmxx::hermon::verbs {
 
-prm::GroupMember* Groups::Group::find(u32 qpn)
+u32 Groups::Group::place_of(u32 qpn) const
 {
-    for (prm::GroupMember& member : std::span(entry.members).first(entry.header.members)) {
-        if (member.qpn == qpn)
-            return &member;
-    }
-    return nullptr;
+    u32 place = 0;
+    while (place < entry.header.members && entry.members[place].qpn != qpn)
+        ++place;
+    return place;
 }
 
 Request Groups::Group::write_request() const
@@ -49,13 +48,16 @@ Result<> Groups::attach(const Gid& gid, u32 qpn, bool block_loopback)
     Group* group = find([&](const Group& other) { return other.entry.header.gid == gid; });
     if (!group)
         return add(gid, member);
-    if (group->find(qpn))
-        return {};
 
     auto& [header, members] = group->entry;
     const u32 count = header.members;
+    if (const u32 place = group->place_of(qpn); place < count) {
+        ++group->attachments[place];
+        return {};
+    }
     TRY(require(count < members_each(), ENOMEM));
     prm::overwrite(members[count], member);
+    group->attachments[count] = 1;
     header.members = count + 1;
     const Result<> written = card_.commands.run(group->write_request());
     if (!written)
@@ -74,6 +76,7 @@ Result<> Groups::add(const Gid& gid, const prm::GroupMember& first)
     TRY(require(group->bucket < capacity() / 2, EIO));
     group->entry.header.gid = gid;
     group->entry.header.members = 1;
+    group->attachments[0] = 1;
     prm::overwrite(group->entry.members[0], first);
 
     Group* last = find([&](const Group& other) {
@@ -102,12 +105,16 @@ Result<> Groups::detach(const Gid& gid, u32 qpn)
 {
     const auto guard = lock_.lock();
     Group* group = find([&](const Group& other) { return other.entry.header.gid == gid; });
-    prm::GroupMember* member = group ? group->find(qpn) : nullptr;
-    TRY(require(member, EINVAL));
-
+    TRY(require(group, EINVAL));
     auto& [header, members] = group->entry;
+    const u32 place = group->place_of(qpn);
+    TRY(require(place < header.members, EINVAL));
+    if (--group->attachments[place])
+        return {};
+
     header.members = header.members - 1;
-    prm::overwrite(*member, members[header.members]);
+    prm::overwrite(members[place], members[header.members]);
+    group->attachments[place] = group->attachments[header.members];
     if (header.members)
         card_.commands.take_back(group->write_request());
     else

@@ -28,13 +28,16 @@ private:
             std::array<prm::GroupMember, most_members> members;
         };
 
-        prm::GroupMember* find(u32 qpn);
+        /// The number of members if it is none of them.
+        u32 place_of(u32 qpn) const;
         Request write_request() const;
 
         ListHook hook;
         u32 bucket = 0;
         u32 index = 0; ///< the bucket itself for the first of a chain
         Entry entry{};
+        /// For each member. ib_core counts one GID under two LIDs twice, and detaches it twice.
+        std::array<u32, most_members> attachments{};
     };
 
     Group* find(const auto& wanted);

@@ -108,8 +108,7 @@ void Port::learn_from_set(const Smp& mad, const Smp& answer)
         device_.announce(IB_EVENT_PKEY_CHANGE, number_);
         break;
     case SubnetAttribute::lane_mapping:
-        if (auto mapping = get<LaneMapping>(SubnetAttribute::lane_mapping))
-            lanes_.store((*mapping).lanes);
+        read_lanes();
         break;
     default:
         break;

@@ -265,7 +265,7 @@ void CompletionQueue::run_flush_notice()
         return;
     // Handlers expect an interrupt, whose end runs the softirqs that they raise.
     local_bh_disable();
-    core().comp_handler(&core(), core().cq_context);
+    call_handler();
     local_bh_enable();
 }
 

@@ -12,10 +12,17 @@ constexpr u8 most_log_entries = 7;
 
 Result<> Port::open()
 {
-    lanes_.store(TRY(get<LaneMapping>(SubnetAttribute::lane_mapping)).lanes);
+    read_lanes();
     const auto info = TRY(get<PortInfo>(SubnetAttribute::port_info, number_));
     learn(*known_.lock(), info);
     return {};
+}
+
+/// A port that does not say has one lane, until a subnet manager gives it more.
+void Port::read_lanes()
+{
+    if (auto mapping = get<LaneMapping>(SubnetAttribute::lane_mapping))
+        lanes_.store((*mapping).lanes);
 }
 
 u32 Port::gid_count() const

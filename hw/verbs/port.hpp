@@ -63,6 +63,7 @@ private:
     template <class Table> Result<u64> entry(Block& block, SubnetAttribute attribute, u32 index);
     Result<> ask_firmware(int flags, const ib_wc* arrival, const ib_grh* grh, const Smp& mad,
                           Smp& answer);
+    void read_lanes();
     void learn_from_set(const Smp& mad, const Smp& answer);
     void learn(Known& known, const PortInfo& info);
     Result<> forward_trap(const Smp& trap);

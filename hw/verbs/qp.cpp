@@ -199,11 +199,6 @@ void QueuePair::deliver_events()
 {
     ib_qp& qp = core();
     const u32 due = undelivered_.exchange(0);
-    if (due & bit_of(EventType::path_migrated)) {
-        const auto guard = modifying_.lock();
-        if (settings_.alternate_port)
-            settings_.port = settings_.alternate_port;
-    }
     for (const auto& [type, reported] : events) {
         ib_event event{.device = qp.device, .element = {.qp = &qp}, .event = reported};
         if (due & bit_of(type) && qp.event_handler)

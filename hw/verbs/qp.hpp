@@ -37,7 +37,6 @@ private:
     /// What a later transition, or a packet that the driver builds, still needs.
     struct Settings {
         u8 port = 0;
-        u8 alternate_port = 0;
         u8 responder_reads = 0;
         u16 p_key_index = 0;
         u32 q_key = 0;
@@ -63,7 +62,7 @@ private:
     Result<Settings> settings_after(const ib_qp_attr& wanted, int mask) const;
     void describe(const Settings& settings, prm::QpContext& context);
     Result<> advance(ib_qp_state from, ib_qp_state to, const ib_qp_attr& wanted, int mask);
-    void enter_error();
+    Result<> enter_error();
     void leave_card();
     void reset();
     void stop_port();

@@ -115,11 +115,17 @@ Result<> Region::open_physical(ib_pd* domain, int access)
 Result<Box<Region::Range>> Region::pin(ib_pd* domain, u64 address, u64 length, u64 iova, int access)
 {
     auto range = TRY(Box<Range>::make(GFP_KERNEL_ACCOUNT));
-    TRY(range->memory.open(domain->device, address, length, iova, access));
-    range->address = address;
+    // Writable if it can be, since a re-registration may add that right but not change the pages.
+    const Result<> writable =
+        range->memory.pin(domain->device, address, length, access | IB_ACCESS_LOCAL_WRITE);
+    if (!writable)
+        TRY(ib_access_writable(access)
+                ? writable
+                : range->memory.pin(domain->device, address, length, access));
+    TRY(range->memory.list(domain->device, length, iova));
     range->length = length;
     range->iova = iova;
-    range->writable = ib_access_writable(access);
+    range->writable = bool(writable);
     return range;
 }
 
@@ -151,8 +157,8 @@ Result<> Region::reregister(int changes, u64 address, u64 length, u64 iova, int 
     Box<Range> next;
     if (changes & IB_MR_REREG_TRANS)
         next = TRY(pin(domain, address, length, iova, access));
-    else if (ib_access_writable(access) && !range_->writable)
-        next = TRY(pin(domain, range_->address, range_->length, range_->iova, access));
+    else
+        TRY(require(range_->writable || !ib_access_writable(access), EPERM));
 
     TRY(key_.disable());
     TRY(enable(domain, next ? *next : *range_, access));

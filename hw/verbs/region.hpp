@@ -57,7 +57,6 @@ public:
 private:
     struct Range {
         UserMemory memory;
-        u64 address = 0;
         u64 length = 0;
         u64 iova = 0;
         bool writable = false;

@@ -84,7 +84,7 @@ Result<> SharedQueue::open_for_user(prm::SrqContext& context, ib_udata& user)
 Result<> SharedQueue::modify(ib_srq_attr* wanted, ib_srq_attr_mask mask, ib_udata*)
 {
     TRY(require(!(mask & ~IB_SRQ_LIMIT), EINVAL));
-    if (!mask)
+    if (!(mask & IB_SRQ_LIMIT))
         return {};
     TRY(require(wanted->srq_limit < shape_.entries(), EINVAL));
     return card_.commands.run(

@@ -14,7 +14,9 @@ namespace optional = prm::optional;
 
 constexpr u8 log_packets_per_ack_request = 8;
 constexpr u8 no_counter = 0xff;
-constexpr u8 log_longest_datagram = 12;
+/// The values that real cards are known to work with. The first is above the largest MTU.
+constexpr u8 log_longest_datagram = 13;
+constexpr u8 log_longest_raw_packet = 11;
 
 constexpr struct {
     ib_qp_state from;
@@ -130,7 +132,7 @@ Result<> encode(Device& device, u32 port, const ib_qp_attr& wanted, int mask,
     return copy(IB_QP_MIN_RNR_TIMER, context.rnr_timer, wanted.min_rnr_timer);
 }
 
-void decode(const prm::QpContext& context, bool connected, ib_qp_attr& attributes)
+void decode(const prm::QpContext& context, bool has_paths, ib_qp_attr& attributes)
 {
     attributes.sq_draining = context.state == prm::QpState::send_draining;
     attributes.path_mtu = static_cast<ib_mtu>(+context.mtu);
@@ -147,11 +149,13 @@ void decode(const prm::QpContext& context, bool connected, ib_qp_attr& attribute
     attributes.min_rnr_timer = context.rnr_timer;
     attributes.max_rd_atomic = 1U << context.log_requester_reads;
     attributes.max_dest_rd_atomic = 1U << context.log_responder_reads;
-    if (!connected)
+    if (!has_paths)
         return;
 
     const prm::Path& alternate = context.alternate_path;
-    attributes.ah_attr = decode_route(context.path.port_index + 1, context.path);
+    attributes.port_num = context.path.port_index + 1;
+    attributes.pkey_index = context.path.p_key_index;
+    attributes.ah_attr = decode_route(attributes.port_num, context.path);
     attributes.alt_port_num = alternate.port_index + 1;
     attributes.alt_ah_attr = decode_route(attributes.alt_port_num, alternate);
     attributes.alt_pkey_index = alternate.p_key_index;
@@ -163,12 +167,10 @@ void decode(const prm::QpContext& context, bool connected, ib_qp_attr& attribute
 Result<QueuePair::Settings> QueuePair::settings_after(const ib_qp_attr& wanted, int mask) const
 {
     Settings next = settings_;
-    if (mask & IB_QP_PORT) {
-        TRY(require(device_.has_port(wanted.port_num), EINVAL));
+    if (mask & IB_QP_PORT)
         next.port = wanted.port_num;
-    }
-    if (mask & IB_QP_ALT_PATH)
-        next.alternate_port = wanted.alt_port_num;
+    else if (mask & IB_QP_AV && state_ != IB_QPS_INIT) // the path may have migrated since
+        next.port = wanted.ah_attr.port_num;
     if (mask & IB_QP_PKEY_INDEX)
         next.p_key_index = wanted.pkey_index;
     if (mask & IB_QP_QKEY)
@@ -216,7 +218,8 @@ void QueuePair::describe(const Settings& settings, prm::QpContext& context)
     }
     if (!is_connected()) {
         context.mtu = IB_MTU_4096;
-        context.log_max_message = log_longest_datagram;
+        context.log_max_message =
+            service_ == prm::Service::ud ? log_longest_datagram : log_longest_raw_packet;
     }
 
     schedule(context.path, settings.port,
@@ -272,14 +275,19 @@ void QueuePair::stop_port()
         card_.ports.stop(settings_.port);
 }
 
-/// Consumers free their buffers once these are flushed, so this cannot be allowed to fail.
-void QueuePair::enter_error()
+/// The kernel's consumers wait for the flush whatever this returns, so for them it cannot fail.
+Result<> QueuePair::enter_error()
 {
     stop_port();
-    card_.commands.take_back({.opcode = Command::qp_to_error, .modifier = number_});
+    const Request request{.opcode = Command::qp_to_error, .modifier = number_};
+    if (is_kernels_)
+        card_.commands.take_back(request);
+    else
+        TRY(card_.commands.run(request));
     state_ = IB_QPS_ERR;
     if (card_.chip.halted())
         report_last_receive();
+    return {};
 }
 
 void QueuePair::leave_card()
@@ -323,10 +331,11 @@ Result<> QueuePair::modify(ib_qp_attr* wanted, int mask, ib_udata*)
 
     if (!one_of(to, IB_QPS_RESET, IB_QPS_ERR))
         return advance(from, to, *wanted, mask);
-    if (to == IB_QPS_RESET && state_ != to)
-        reset();
-    else if (state_ != to)
-        enter_error();
+    if (to == state_)
+        return {};
+    if (to == IB_QPS_ERR)
+        return enter_error();
+    reset();
     return {};
 }
 
@@ -334,6 +343,8 @@ Result<> QueuePair::query(ib_qp_attr* attributes, int, ib_qp_init_attr* creation
 {
     *attributes = {};
     const auto guard = modifying_.lock();
+    attributes->port_num = settings_.port;
+    attributes->pkey_index = settings_.p_key_index;
     ib_qp_state state = state_;
     if (state != IB_QPS_RESET && card_.chip.halted()) {
         state = IB_QPS_ERR;
@@ -344,15 +355,13 @@ Result<> QueuePair::query(ib_qp_attr* attributes, int, ib_qp_init_attr* creation
         const u8 reported = number<prm::QpState>(mailbox.context.state);
         TRY(require(reported && reported < std::size(states), EIO));
         state = states[reported];
-        decode(mailbox.context, is_connected(), *attributes);
+        decode(mailbox.context, is_connected() && state != IB_QPS_INIT, *attributes);
         // The way out of SQE starts from here. ERR is left for modify() to be sure of.
         if (state == IB_QPS_SQE)
             state_ = state;
     }
 
     attributes->qp_state = attributes->cur_qp_state = state;
-    attributes->port_num = settings_.port;
-    attributes->pkey_index = settings_.p_key_index;
     attributes->qkey = settings_.q_key;
     attributes->qp_access_flags = settings_.access;
     attributes->cap = creation->cap = capacity_;

@@ -14,6 +14,7 @@
 
 #include "kernel/glue/bind.h"
 
+CMXX_CONST(EPERM);
 CMXX_CONST(WQ_MEM_RECLAIM);
 CMXX_SYMBOL(cancel_work_sync);
 CMXX_INLINE(local_bh_disable);
@@ -41,6 +42,7 @@ CMXX_SYMBOL(ib_dealloc_device);
 CMXX_SYMBOL(ib_dispatch_event);
 CMXX_SYMBOL(ib_register_device);
 CMXX_SYMBOL(ib_unregister_device);
+CMXX_SYMBOL(ib_wq);
 CMXX_SYMBOL(rdma_alloc_hw_stats_struct);
 CMXX_INLINE(rdma_device_to_ibdev);
 CMXX_HELPER(void, set_ib_device_parent, (struct ib_device * device, struct device* parent),
