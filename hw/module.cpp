@@ -9,15 +9,21 @@ namespace {
 struct Binding {
     explicit Binding(pci_dev& pci) : card(pci) {}
 
+    Result<> open_device()
+    {
+        device = TRY(Box<verbs::Device>::make(GFP_KERNEL, card));
+        return device->open();
+    }
+
     Card card;
-    verbs::Device device{card};
+    Box<verbs::Device> device; ///< made only for a card that is up
 };
 
 Result<> probe(pci_dev& pci)
 {
     auto binding = TRY(Box<Binding>::make(GFP_KERNEL, pci));
     TRY(binding->card.open());
-    TRY(binding->card.chip.explain("register the device", binding->device.open()));
+    TRY(binding->card.chip.explain("register the device", binding->open_device()));
     pci_set_drvdata(&pci, binding.leak());
     return {};
 }
@@ -49,6 +55,12 @@ struct Module {
         driver.entry.remove = remove;
         // The next kernel's driver needs the card given back, and its own memory left alone.
         driver.entry.shutdown = remove;
+        // The card loses its firmware's state with its power.
+        driver.entry.suspend = [](pci_dev* pci, pm_message) {
+            remove(pci);
+            return 0;
+        };
+        driver.entry.resume = [](pci_dev* pci) { return probe(*pci).status(); };
         return driver.open();
     }
 

@@ -29,6 +29,7 @@ Chip::~Chip()
 
 Result<> Chip::open()
 {
+    TRY(explain("make a workqueue", repairs_.open("hermon_repairs", WQ_MEM_RECLAIM, 0)));
     TRY(explain("enable the PCI function", PciFunction::open(driver_name)));
     TRY(explain("use 64-bit DMA", check(dma_set_mask_and_coherent(&device(), any_address))));
     dma_set_max_seg_size(&device(), longest_dma_segment);
@@ -84,7 +85,7 @@ void Chip::halt(const char* reason)
     pci_wait_for_pending_transaction(get());
     halted_.exchange(true);
     if (*alarm)
-        mod_delayed_work(system_long_wq, *alarm, 0);
+        mod_delayed_work(repairs(), *alarm, 0);
 }
 
 void Chip::set_alarm(delayed_work* work)

@@ -4,6 +4,7 @@
 #include "hw/prm/registers.hpp"
 #include "kernel/lock.hpp"
 #include "kernel/pci.hpp"
+#include "kernel/work.hpp"
 
 /// The driver of the ConnectX (Hermon). Each step of bringing a card up is an object whose open()
 /// takes the step, and whose destructor undoes as much of it as was done.
@@ -33,12 +34,15 @@ public:
     /// Once this is true the card can no longer reach memory.
     bool halted() const { return halted_.load(); }
 
-    /// `work` runs after halt(). Null withdraws it.
+    /// For work that mends or reports a failure. Storage may be waiting for it in reclaim.
+    workqueue_struct* repairs() const { return repairs_.get(); }
+    /// `work` runs there after halt(). Null withdraws it.
     void set_alarm(delayed_work* work);
 
 private:
     Result<> reset();
 
+    WorkQueue repairs_;
     Registers registers_;
     bool owned_ = false;
     Atomic<bool> halted_;

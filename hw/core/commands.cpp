@@ -147,23 +147,17 @@ CommandRegister Commands::compose(Slot& slot, const Request& request) const
     return command;
 }
 
-/// The register keeps what was written to it, so only the words that change are written. The
-/// firmware's own answers overwrite the output words, and the control word starts the command.
+/// The control word is the last, and starts the command.
 Result<> Commands::post(Doorway& doorway, CommandRegister& command)
 {
     TRY(await_register(doorway));
     doorway.toggle = !doorway.toggle;
+    doorway.opcode = command.control.opcode;
     command.control.toggle = doorway.toggle;
 
     const auto words = std::bit_cast<Words>(command);
-    const auto before = std::bit_cast<Words>(doorway.last);
-    for (size_t word = 0; word < words.size(); ++word) {
-        const bool names_mailbox = command.output && word - output_word < 2;
-        if (words[word] != before[word] || names_mailbox || !doorway.has_posted)
-            chip_.registers().write(offset_of(word), words[word]);
-    }
-    prm::overwrite(doorway.last, command);
-    doorway.has_posted = true;
+    for (size_t word = 0; word < words.size(); ++word)
+        chip_.registers().write(offset_of(word), words[word]);
     return {};
 }
 
@@ -181,7 +175,7 @@ Result<Status> Commands::await_register(const Doorway& doorway)
         return word == nobody_answers || (!control().go && control().toggle == doorway.toggle);
     });
     if (!in_time)
-        return time_out(doorway.last.control.opcode);
+        return time_out(doorway.opcode);
     if (word == nobody_answers)
         give_up("the card is gone from the bus");
     TRY(require(!chip_.halted(), EIO));

@@ -69,11 +69,10 @@ private:
         u64 result = 0;
     };
 
-    /// The driver's side of the command register.
+    /// The last command that was written to the register.
     struct Doorway {
         bool toggle = false;
-        bool has_posted = false;
-        prm::CommandRegister last{};
+        prm::Command opcode{};
     };
 
     Result<prm::Status> execute(const Request& request);
@@ -89,7 +88,7 @@ private:
     bool by_event_ = false;
     std::array<Slot, slot_count> slots_;
     semaphore vacancies_{};
-    /// Last in, first out, so that one command after another finds the same mailbox and token.
+    /// Last in, first out, so that one command after another finds its mailbox in the cache.
     Guarded<List<Slot, &Slot::hook>, TaskSpinLock> vacant_{lock_class<"hermon.slots">};
     Guarded<Doorway, Mutex> doorway_{lock_class<"hermon.command">};
 };

@@ -11,6 +11,8 @@ class EventSink {
 public:
     /// In an interrupt handler. A CQ gets prm::EventType::completion too.
     virtual void on_event(prm::EventType type) = 0;
+    /// For a CQ, in place of an event that may have been lost. Likewise with interrupts masked.
+    virtual void on_lost_events() {}
 
 protected:
     ~EventSink() = default;

@@ -29,6 +29,16 @@ public:
     /// Returns whether a report is due.
     bool advance() { return ++consumed_ % report_interval == 0; }
 
+    /// If the card has written over unread entries, skips all that it wrote and returns true.
+    bool catch_up(u32 producer_counter)
+    {
+        const u32 unread = (producer_counter - consumed_) & prm::mask24;
+        if (unread <= entries())
+            return false;
+        consumed_ += unread;
+        return true;
+    }
+
     prm::EqDoorbell report(bool arm) const
     {
         prm::EqDoorbell doorbell{};

@@ -14,31 +14,44 @@ constexpr unsigned most_completion_vectors = 64;
 /// For the first EQ and the last.
 constexpr unsigned other_vectors = 2;
 
-/// All but completions, which go where their CQ says.
-constexpr u64 mapped_events =
-    [](auto... type) {
-        return ((u64{1} << number(type)) | ...);
-    }(EventType::path_migrated, EventType::communication_established, EventType::send_queue_drained,
-      EventType::cq_error, EventType::qp_catastrophic, EventType::path_migration_failed,
-      EventType::card_catastrophic, EventType::port_change, EventType::command_done,
-      EventType::eq_overrun, EventType::qp_invalid_request, EventType::qp_access_violation,
-      EventType::srq_catastrophic, EventType::last_wqe_reached, EventType::srq_limit_reached);
+constexpr u64 mask_of(auto... types)
+{
+    return ((u64{1} << number(types)) | ...);
+}
 
-Request map_events(const EventQueue& queue, bool unmap)
+/// Completions are not among them: they go where their CQ says.
+constexpr u64 needed_events =
+    mask_of(EventType::path_migrated, EventType::communication_established,
+            EventType::send_queue_drained, EventType::cq_error, EventType::qp_catastrophic,
+            EventType::path_migration_failed, EventType::port_change, EventType::command_done,
+            EventType::qp_invalid_request, EventType::qp_access_violation,
+            EventType::srq_catastrophic, EventType::last_wqe_reached, EventType::srq_limit_reached);
+/// Linux's driver never asks for these, so a firmware may refuse them. They only bring forward what
+/// the watchdog or a time-out would find.
+constexpr u64 welcome_events = mask_of(EventType::card_catastrophic, EventType::eq_overrun);
+
+Request map_events(const EventQueue& queue, u64 types, bool unmap)
 {
     prm::MapEventsModifier modifier{};
     modifier.unmap = unmap;
     modifier.eqn = queue.number();
     return {.opcode = prm::Command::map_events,
             .modifier = std::bit_cast<Be32>(modifier),
-            .value = mapped_events};
+            .value = types};
 }
 
 } // namespace
 
+EventQueue::EventQueue(Card& card) : card_(card)
+{
+    init_delayed_work(&catching_up_, [](work_struct* work) {
+        owner_of(&EventQueue::catching_up_, owner_of(&delayed_work::work, *work)).catch_up();
+    });
+}
+
 EventQueue::~EventQueue()
 {
-    interrupt_.close();
+    silence();
     if (enabled_) {
         card_.commands.take_back({.opcode = prm::Command::disable_eq,
                                   .modifier = number_,
@@ -49,6 +62,7 @@ EventQueue::~EventQueue()
 Result<> EventQueue::open(unsigned vector, unsigned log_entries)
 {
     number_ = card_.profile.first_eq + vector;
+    may_overrun_ = vector != 0;
     ring_ = EventRing(log_entries);
     TRY(buffer_.open(card_.chip.device(), ring_.entries() * sizeof(prm::Eqe)));
     for (size_t index = 0; index < ring_.entries(); ++index)
@@ -59,6 +73,7 @@ Result<> EventQueue::open(unsigned vector, unsigned log_entries)
 
     prm::EqContext context{};
     context.state = prm::EqState::armed;
+    context.ignore_overrun = may_overrun_;
     context.log_entries = log_entries;
     context.vector = vector;
     pages_.describe(context.pages);
@@ -71,26 +86,72 @@ Result<> EventQueue::open(unsigned vector, unsigned log_entries)
     return {};
 }
 
-bool EventQueue::try_add_cq()
+void EventQueue::silence()
 {
-    if (cqs_.add(1) < capacity())
-        return true;
-    remove_cq();
-    return false;
+    interrupt_.suspend();
+    cancel_delayed_work_sync(&catching_up_);
+    interrupt_.close();
+}
+
+bool EventQueue::try_add(Subscription& cq)
+{
+    const auto cqs = cqs_.lock();
+    if (cqs->count == ring_.capacity())
+        return false;
+    ++cqs->count;
+    cqs->list.push_back(cq);
+    return true;
+}
+
+void EventQueue::remove(Subscription& cq)
+{
+    const auto cqs = cqs_.lock();
+    --cqs->count;
+    cq.on_queue_.unlink();
+}
+
+const prm::Eqe* EventQueue::next_event() const
+{
+    const prm::Eqe* event = buffer_.at<prm::Eqe>(ring_.offset());
+    return ring_.is_written(*event) ? event : nullptr;
 }
 
 /// Takes a ring's worth at most, so that a busy card cannot keep the CPU. Arming a queue that has
 /// unread events raises the next interrupt.
 void EventQueue::on_interrupt()
 {
-    for (u32 budget = ring_.entries(); budget; --budget) {
-        const prm::Eqe& event = *buffer_.at<prm::Eqe>(ring_.offset());
-        if (!ring_.is_written(event))
-            break;
+    const prm::Eqe* event = next_event();
+    if (!event && may_overrun_) [[unlikely]] {
+        // The card has unread events, but the next entry is from another lap.
+        queue_delayed_work(card_.chip.repairs(), &catching_up_, 1);
+        return;
+    }
+    for (u32 budget = ring_.entries(); event && budget; --budget, event = next_event()) {
         dma_rmb();
-        card_.dispatch(event);
+        card_.dispatch(*event);
         if (ring_.advance())
             doorbell_.write(0, ring_.report(false));
+    }
+    doorbell_.write(0, ring_.report(true));
+}
+
+void EventQueue::catch_up()
+{
+    interrupt_.suspend();
+    const Undo resume([&] { interrupt_.resume(); });
+    prm::EqContext context{};
+    if (!card_.commands.run(
+            {.opcode = prm::Command::query_eq, .modifier = number_, .output = room_in(context)}))
+        return card_.commands.give_up("an event queue is lost");
+
+    if (ring_.catch_up(context.producer_counter)) {
+        card_.chip.warn("EQ %#x has overrun; its CQs are all notified", number_);
+        const auto cqs = cqs_.lock();
+        for (const Subscription& cq : cqs->list) {
+            const auto masked = as_interrupt_.lock();
+            if (EventSink* sink = card_.cq_directory.find(cq.number_))
+                sink->on_lost_events();
+        }
     }
     doorbell_.write(0, ring_.report(true));
 }
@@ -99,8 +160,11 @@ Events::~Events()
 {
     if (!mapped_)
         return;
+    *reserve_.lock() = {};
+    for (unsigned vector = 1; vector < queues_.size(); ++vector)
+        queues_[vector].silence();
     card_.commands.use_polling();
-    card_.commands.take_back(map_events(queues_[0], true));
+    card_.commands.take_back(map_events(queues_[0], mapped_, true));
 }
 
 Result<> Events::open()
@@ -114,24 +178,28 @@ Result<> Events::open()
         TRY(queues_[vector].open(vector,
                                  vector ? log_completion_entries : log_asynchronous_entries));
 
-    TRY(card_.commands.run(map_events(queues_[0], false)));
-    mapped_ = true;
+    u64 types = needed_events | welcome_events;
+    if (!card_.commands.run(map_events(queues_[0], types, false))) {
+        types = needed_events;
+        TRY(card_.commands.run(map_events(queues_[0], types, false)));
+    }
+    mapped_ = types;
     card_.commands.use_events(1U << min<unsigned>(card_.firmware.log_max_commands, 31));
     return card_.chip.explain(
         "get an interrupt",
         card_.commands.run({.opcode = prm::Command::nop, .modifier = prm::nop_at_once}));
 }
 
-Result<EventQueue*> Events::add_cq(unsigned vector)
+Result<EventQueue*> Events::add(Subscription& cq, unsigned vector)
 {
     TRY(require(vector < completion_vectors(), EINVAL));
     for (unsigned step = 0; step < completion_vectors(); ++step) {
         EventQueue& queue = queues_[1 + (vector + step) % completion_vectors()];
-        if (queue.try_add_cq())
+        if (queue.try_add(cq))
             return &queue;
     }
     EventQueue* reserve = TRY(open_reserve());
-    TRY(require(reserve->try_add_cq(), ENOMEM));
+    TRY(require(reserve->try_add(cq), ENOMEM));
     return reserve;
 }
 
@@ -146,11 +214,6 @@ Result<EventQueue*> Events::open_reserve()
     return reserve->get();
 }
 
-u32 Events::cq_capacity() const
-{
-    return card_.cqs.capacity();
-}
-
 Result<> Subscription::open(Card& card, Directory& directory, u32 number, EventSink& sink)
 {
     TRY(directory.add(number, sink));
@@ -162,8 +225,14 @@ Result<> Subscription::open(Card& card, Directory& directory, u32 number, EventS
 
 Result<> Subscription::open_cq(Card& card, u32 number, unsigned vector, EventSink& sink)
 {
-    completions_ = TRY(card.events.add_cq(vector));
-    return open(card, card.cq_directory, number, sink);
+    TRY(open(card, card.cq_directory, number, sink));
+    completions_ = TRY(card.events.add(*this, vector));
+    return {};
+}
+
+u32 Subscription::eqn() const
+{
+    return completions_->number();
 }
 
 void Subscription::close()
@@ -174,7 +243,7 @@ void Subscription::close()
     }
     if (completions_) {
         completions_->synchronize();
-        std::exchange(completions_, nullptr)->remove_cq();
+        std::exchange(completions_, nullptr)->remove(*this);
     }
 }
 

@@ -9,35 +9,76 @@
 namespace cmxx::hermon {
 
 class Card;
+class EventQueue;
+class Events;
+
+/// Makes a QP, CQ or SRQ known to events.
+class Subscription : Pinned {
+public:
+    ~Subscription() { close(); }
+
+    /// For a QP or an SRQ; `directory` is the card's for that kind.
+    Result<> open(Card& card, Directory& directory, u32 number, EventSink& sink);
+    /// For a CQ, whose context then names eqn().
+    Result<> open_cq(Card& card, u32 number, unsigned vector, EventSink& sink);
+    u32 eqn() const;
+
+    /// Sleeps. Afterwards the sink is not running, and nothing finds it.
+    void close();
+
+private:
+    friend class EventQueue;
+
+    Events* events_ = nullptr;
+    Directory* directory_ = nullptr;
+    EventQueue* completions_ = nullptr;
+    ListHook on_queue_;
+    u32 number_ = 0;
+};
 
 /// One EQ and its vector.
+///
+/// An armed CQ gives one event, so a ring with room for each of its CQs is enough. But a process
+/// rings its own doorbells, and can arm a CQ over and over. So the card may write over unread
+/// completion events, and when it has, every CQ of the ring is told to look for itself.
 class EventQueue : Pinned {
 public:
-    explicit EventQueue(Card& card) : card_(card) {}
+    explicit EventQueue(Card& card);
     ~EventQueue();
 
+    /// Vector zero is the one that is not for completions.
     Result<> open(unsigned vector, unsigned log_entries);
+    /// Afterwards it takes no event and gives no command.
+    void silence();
 
     u32 number() const { return number_; }
     /// Waits for a handler that is running.
     void synchronize() const { interrupt_.synchronize(); }
 
-    /// An armed CQ puts one event here, so a ring with room for each of its CQs cannot overrun.
-    u32 capacity() const { return ring_.capacity(); }
-    [[nodiscard]] bool try_add_cq();
-    void remove_cq() { cqs_.subtract(1); }
+    [[nodiscard]] bool try_add(Subscription& cq);
+    void remove(Subscription& cq);
 
 private:
+    struct Cqs {
+        List<Subscription, &Subscription::on_queue_> list;
+        u32 count = 0;
+    };
+
+    const prm::Eqe* next_event() const;
     void on_interrupt();
+    void catch_up();
 
     Card& card_;
     u32 number_ = 0;
+    bool may_overrun_ = false;
     bool enabled_ = false;
-    Atomic<u32> cqs_;
+    Guarded<Cqs, Mutex> cqs_{lock_class<"hermon.eq">};
+    SpinLock as_interrupt_{lock_class<"hermon.catch_up">};
     DmaBuffer buffer_;
     PageList pages_;
     EventRing ring_;
     Registers doorbell_;
+    delayed_work catching_up_{};
     Interrupt interrupt_;
 };
 
@@ -51,10 +92,8 @@ public:
     Result<> open();
 
     unsigned completion_vectors() const { return queues_.size() - 1; }
-    /// How many CQs the EQs have room for.
-    u32 cq_capacity() const;
-    /// The EQ of that vector, or of another if it is full. Undone by its remove_cq().
-    Result<EventQueue*> add_cq(unsigned vector);
+    /// To the EQ of that vector, or to another if that is full.
+    Result<EventQueue*> add(Subscription& cq, unsigned vector);
 
     /// Waits for the handler of asynchronous events.
     void synchronize() const { queues_[0].synchronize(); }
@@ -66,28 +105,7 @@ private:
     MsixVectors vectors_;
     Array<EventQueue> queues_;
     Guarded<Box<EventQueue>, Mutex> reserve_{lock_class<"hermon.reserve">};
-    bool mapped_ = false;
-};
-
-/// Makes a QP, CQ or SRQ known to events.
-class Subscription : Pinned {
-public:
-    ~Subscription() { close(); }
-
-    /// For a QP or an SRQ; `directory` is the card's for that kind.
-    Result<> open(Card& card, Directory& directory, u32 number, EventSink& sink);
-    /// For a CQ, whose context then names eqn().
-    Result<> open_cq(Card& card, u32 number, unsigned vector, EventSink& sink);
-    u32 eqn() const { return completions_->number(); }
-
-    /// Sleeps. Afterwards the sink is not running, and nothing finds it.
-    void close();
-
-private:
-    Events* events_ = nullptr;
-    Directory* directory_ = nullptr;
-    EventQueue* completions_ = nullptr;
-    u32 number_ = 0;
+    u64 mapped_ = 0; ///< a bit for each type of event
 };
 
 } // namespace cmxx::hermon

@@ -84,7 +84,7 @@ constexpr std::pair<prm::Status, Meaning> meanings[] = {
     {bad_segment, {"bad address or size", EFAULT}},
     {region_has_windows, {"windows are bound to the region", EBUSY}},
     {bad_mad, {"bad management datagram", EINVAL}},
-    {bad_size, {"size too small", EINVAL}},
+    {bad_size, {"too little room", ENOMEM}},
 };
 
 } // namespace

@@ -34,6 +34,27 @@ Result<> Ports::set_capability_mask(unsigned port, u32 mask, bool reset_q_key_vi
     prm::PortSettings settings{};
     settings.reset_q_key_violations = reset_q_key_violations;
     settings.capability_mask = mask;
+    return apply(port, settings);
+}
+
+/// The lanes share the port's buffers, so the firmware may refuse as many with a large MTU.
+Result<> Ports::widen(unsigned port, u32 mask)
+{
+    prm::PortSettings settings{};
+    settings.set_mtu = 1;
+    settings.mtu = prm::largest_mtu;
+    settings.set_virtual_lanes = 1;
+    settings.capability_mask = mask;
+    for (unsigned lanes = prm::most_virtual_lanes;; lanes /= 2) {
+        settings.virtual_lanes = lanes;
+        const Result<> result = apply(port, settings);
+        if (result.status() != -ENOMEM || lanes == 1)
+            return result;
+    }
+}
+
+Result<> Ports::apply(unsigned port, const prm::PortSettings& settings)
+{
     return commands_.run({.opcode = prm::Command::set_port,
                           .modifier = port,
                           .variant = prm::modifier::port_infiniband,

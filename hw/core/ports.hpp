@@ -17,6 +17,9 @@ public:
     unsigned count() const { return count_; }
     const prm::PortCapabilities& capabilities(unsigned port) const { return ports_[port - 1]; }
 
+    /// Raises the MTU and the virtual lanes from the flash's defaults to the most that the port can
+    /// do. The mask is PortInfo's present one.
+    Result<> widen(unsigned port, u32 mask);
     /// Lets the link come up. The port's QP0 must be ready to receive.
     Result<> start(unsigned port);
     /// Before its QP0 stops.
@@ -25,6 +28,8 @@ public:
     Result<> set_capability_mask(unsigned port, u32 mask, bool reset_q_key_violations);
 
 private:
+    Result<> apply(unsigned port, const prm::PortSettings& settings);
+
     Chip& chip_;
     Commands& commands_;
     unsigned count_ = 0;

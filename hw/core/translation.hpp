@@ -36,10 +36,7 @@ public:
         {
             if (room_.empty())
                 room_ = list_.entries_from(written_);
-            prm::Mtt entry{};
-            entry.address_over_8 = bus_address >> 3;
-            entry.present = 1;
-            prm::overwrite(room_.front(), entry);
+            room_.front().point_at(bus_address);
             room_ = room_.subspan(1);
             ++written_;
         }

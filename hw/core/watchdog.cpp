@@ -29,7 +29,7 @@ Result<> Watchdog::open(const prm::FirmwareInfo& firmware)
     TRY(error_buffer_.open(chip_, firmware.error_buffer_bar.bar(), firmware.error_buffer_offset,
                            error_words_ * sizeof(u32)));
     chip_.set_alarm(&work_);
-    queue_delayed_work(system_long_wq, &work_, inspection_interval);
+    queue_delayed_work(chip_.repairs(), &work_, inspection_interval);
     return {};
 }
 
@@ -37,13 +37,13 @@ void Watchdog::set_listener(CardListener* listener)
 {
     *listener_.lock() = listener;
     if (listener && chip_.halted())
-        mod_delayed_work(system_long_wq, &work_, 0);
+        mod_delayed_work(chip_.repairs(), &work_, 0);
 }
 
 void Watchdog::condemn(const char* reason)
 {
     verdict_.store(reason);
-    mod_delayed_work(system_long_wq, &work_, 0);
+    mod_delayed_work(chip_.repairs(), &work_, 0);
 }
 
 void Watchdog::inspect()
@@ -53,7 +53,7 @@ void Watchdog::inspect()
             commands_.give_up(fault);
     }
     if (!chip_.halted()) {
-        queue_delayed_work(system_long_wq, &work_, inspection_interval);
+        queue_delayed_work(chip_.repairs(), &work_, inspection_interval);
         return;
     }
     const auto listener = listener_.lock();

@@ -79,6 +79,15 @@ static_assert(sizeof(Mpt) == 64);
 union Mtt {
     constexpr u64 address() const { return address_over_8 << 3; }
 
+    /// In one assignment, whatever the entry held.
+    void point_at(u64 address)
+    {
+        Mtt entry{};
+        entry.address_over_8 = address >> 3;
+        entry.present = 1;
+        overwrite(*this, entry);
+    }
+
     Bits<u64, 63, 3> address_over_8;
     Bits<u64, 0, 0> present;
 };

@@ -15,6 +15,9 @@ constexpr u32 mtu_bytes(unsigned code)
     return 128U << code;
 }
 
+inline constexpr unsigned largest_mtu = 5;
+inline constexpr unsigned most_virtual_lanes = 8;
+
 struct PortCapabilities {
     union {
         Flag<31> link_up;

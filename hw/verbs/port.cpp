@@ -15,7 +15,7 @@ Result<> Port::open()
     read_lanes();
     const auto info = TRY(get<PortInfo>(SubnetAttribute::port_info, number_));
     learn(*known_.lock(), info);
-    return {};
+    return device_.card.ports.widen(number_, info.capabilities);
 }
 
 /// A port that does not say has one lane, until a subnet manager gives it more.

@@ -194,10 +194,7 @@ Result<> Region::open_fast(ib_pd* domain, ib_mr_type type, u32 pages)
 Result<> Region::append(u64 page)
 {
     TRY(require(fast_->count < fast_->capacity, ENOMEM));
-    prm::Mtt entry{};
-    entry.address_over_8 = page >> 3;
-    entry.present = 1;
-    prm::overwrite(fast_->list.at<prm::Mtt>(0)[fast_->count++], entry);
+    fast_->list.at<prm::Mtt>(0)[fast_->count++].point_at(page);
     return {};
 }
 

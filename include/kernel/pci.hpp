@@ -151,6 +151,14 @@ public:
         return {};
     }
 
+    /// Holds calls back until resume(), and waits for one that is under way. These nest.
+    void suspend() const
+    {
+        if (owner_)
+            disable_irq(irq_);
+    }
+    void resume() const { enable_irq(irq_); }
+
     /// Waits for a call that is under way.
     void synchronize() const
     {

@@ -23,6 +23,7 @@ public:
         return require(queue_, ENOMEM);
     }
 
+    workqueue_struct* get() const { return queue_; }
     void flush() { flush_workqueue(queue_); }
 
     /// For work whose owner flushes the queue before it goes.

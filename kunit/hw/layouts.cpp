@@ -129,8 +129,7 @@ TEST(addresses_share_their_words_with_small_fields)
     EXPECT_EQ(bytes_of(run), bytes_of(big_endian<4>({1, 0x2000, 0xabcd, 0x00040006})));
 
     prm::Mtt entry{};
-    entry.address_over_8 = 0xfedc00003000 >> 3;
-    entry.present = 1;
+    entry.point_at(0xfedc00003000);
     EXPECT_EQ(bytes_of(entry), bytes_of(big_endian<2>({0xfedc, 0x3001})));
 
     prm::QueuePages pages{};

@@ -47,6 +47,18 @@ TEST(events_are_read_once_and_in_order_lap_after_lap)
     }
 }
 
+TEST(only_a_reader_that_was_lapped_skips_ahead)
+{
+    EventRing ring(8);
+    EXPECT(!ring.catch_up(0));
+    EXPECT(!ring.catch_up(256));
+    EXPECT(ring.catch_up(257));
+    EXPECT_EQ(ring.offset(), sizeof(prm::Eqe));
+    EXPECT(ring.catch_up(prm::mask24));
+    EXPECT(!ring.catch_up(5));
+    EXPECT_EQ(ring.report(false).consumer_counter, prm::mask24);
+}
+
 TEST(a_send_ring_keeps_the_prefetched_bytes_empty)
 {
     for (const u32 requests : std::array{0, 1, 30, 31, 32, 1000}) {

@@ -5,6 +5,8 @@ import re
 import time
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -15,12 +17,10 @@ from rig.host import output_of
 pytestmark = pytest.mark.devices("hermon")
 
 DRIVER = "/sys/bus/pci/drivers/hermon"
-# The live kmalloc objects that hermon.ko asked for itself, or through one function.
-OBJECTS = r"""awk '/^ *[0-9]+ / { frames = 0; count = $1 }
-    /\[hermon\]/ && frames <= 3 { print FILENAME, count, $0; frames = 99 } { frames++ }' \
-    /sys/kernel/debug/slab/kmalloc-*/alloc_traces"""
-HELD = f"""{OBJECTS}
-    grep -h hermon /proc/interrupts /proc/iomem; grep pci_iomap /proc/vmallocinfo | grep -f bars
+HELD = """awk -v RS= '/\\[hermon\\]/ { gsub(/\\n +/, " < "); print "kmalloc", $0 }' \\
+        /sys/kernel/debug/slab/kmalloc-*/alloc_traces
+    grep -h hermon /proc/interrupts /proc/iomem
+    grep 'phys=.* ioremap' /proc/vmallocinfo
     ls /sys/class/infiniband"""
 
 
@@ -29,10 +29,11 @@ class Card:
 
     def __init__(self, guest):
         self.guest, self.model = guest, guest.model
-        self.slot = guest.check("""cd /sys/bus/pci/devices
-            slot=$(dirname $(grep -lx 0x15b3 */vendor)); echo $slot
-            awk '$1 !~ /^0x0+$/ { print "phys=" substr($1, 1, 12) }' $slot/resource >/run/bars
-            mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug""").strip()
+        self.slot, *resources = guest.check("""cd /sys/bus/pci/devices
+            mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug
+            slot=$(dirname $(grep -lx 0x15b3 */vendor)); echo $slot; cat $slot/resource
+            """).splitlines()
+        self.bars = [range(*(int(word, 16) for word in line.split()[:2])) for line in resources]
 
     def _tell_driver(self, what):
         """Returns whether that worked, and what the kernel said meanwhile."""
@@ -49,7 +50,16 @@ class Card:
         return said
 
     def held(self):
-        return self.guest.run(HELD, 30).output
+        """What the driver has of the kernel, one thing a line."""
+        return "\n".join(filter(self._is_ours, self.guest.run(HELD, 30).output.splitlines()))
+
+    def _is_ours(self, line):
+        if line.startswith("kmalloc"):
+            # hermon.ko may lie where the start function of an earlier module was.
+            return any("[hermon]" in frame and not caller.startswith("do_one_initcall")
+                       for frame, caller in pairwise(line.split(" < ")[:4]))
+        mapping = re.search(r"phys=(\w+) ioremap", line)
+        return not mapping or any(int(mapping[1], 16) in bar for bar in self.bars)
 
     def assert_released(self):
         """Some frees wait for a grace period."""
@@ -102,6 +112,15 @@ def turns(commands):
             if count <= 20 or skip < 4 or skip == count - 1]
 
 
+def watch(condition):
+    """For a guest that no longer answers."""
+    for _ in range(300):
+        if condition():
+            return
+        time.sleep(0.2)
+    pytest.fail("the guest never got that far")
+
+
 def test_linux_stays_the_default(machine):
     kernel = kernels.kernel(machine.kernel)
     tree = modules.tree(kernel, machine.stack, with_driver=True)
@@ -115,7 +134,7 @@ def test_linux_stays_the_default(machine):
 
 def test_binding_and_loading_leak_nothing(card):
     assert card.bind()[0]
-    for sign in ("alloc_traces", "hermon-0@", "pci_iomap", "hermon_0"):
+    for sign in ("kmalloc", "hermon-0@", "ioremap", "hermon_0"):
         assert sign in card.held(), "a leak of this kind would go unnoticed"
     card.unbind()
     card.assert_works()
@@ -164,7 +183,7 @@ def test_every_command_of_the_probe_may_fail(card):
         card.model.apply(f"--fail-command {name},status=1,skip={skip},count=1")
         bound, said = card.bind()
         assert re.search(f"{name} .*failed: internal error", said), (name, skip, said)
-        if bound:  # one of ib_core's clients does without the card
+        if bound:  # the driver has another way, or a client of ib_core does without the card
             card.unbind()
         else:
             assert ": cannot " in said
@@ -172,7 +191,7 @@ def test_every_command_of_the_probe_may_fail(card):
         card.assert_released()
         assert card.model.counters()["violations"] == violations, (name, skip, card.model.log())
     assert fatal >= {"QUERY_FW", "MAP_FA", "RUN_FW", "QUERY_DEV_CAP", "QUERY_PORT", "SET_ICM_SIZE",
-                     "MAP_ICM_AUX", "MAP_ICM", "INIT_HCA", "QUERY_ADAPTER", "SW2HW_EQ", "MAP_EQ",
+                     "MAP_ICM_AUX", "MAP_ICM", "INIT_HCA", "QUERY_ADAPTER", "SW2HW_EQ",
                      "NOP", "CONF_SPECIAL_QP"}
     card.assert_works()
 
@@ -244,10 +263,7 @@ def test_a_shutdown_closes_the_card(card, pool):
     before = card.commands()
     # reboot(2) with "halt" runs the drivers' shutdown functions, and leaves QEMU running.
     card.guest.start("python3 -c 'import ctypes; ctypes.CDLL(None).reboot(0xcdef0123)'")
-    for _ in range(300):
-        if "System halted" in card.guest.console.read_text(errors="replace"):
-            break
-        time.sleep(0.2)
+    watch(lambda: "System halted" in card.guest.console.read_text(errors="replace"))
     closing = card.commands() - before
     pool.release()
     assert closing["CLOSE_HCA"] == closing["UNMAP_FA"] == 1
@@ -278,6 +294,29 @@ signal.pause()'""")
     # One idle chunk stays, and a chunk of CQs has two arrays.
     assert new["commands.MAP_ICM"] >= 16
     assert new["commands.MAP_ICM"] - new["commands.UNMAP_ICM"] <= 3
+
+
+@pytest.mark.slow
+def test_a_process_that_overruns_an_event_queue_loses_nobody_an_event(guests, machine, port):
+    guest, = guests(replace(machine, cpus=1))
+    guest.check(f"python3 {Path(__file__).with_name('overrun_guest.py')} hermon_0", 60)
+    said = guest.check("dmesg")
+    assert "has overrun; its CQs are all notified" in said and "halted" not in said
+    ping(guest, guest, guest.address, port)
+
+
+@pytest.mark.slow
+@pytest.mark.disruptive
+def test_a_suspend_closes_the_card_and_a_resume_opens_it(card, pool):
+    assert card.bind()[0]
+    before = card.commands()
+    # The guest's files do not come back from this, so only the card is watched.
+    card.guest.start("echo devices >/sys/power/pm_test; echo freeze >/sys/power/state")
+    watch(lambda: (card.commands() - before)["INIT_PORT"] == 2)
+    seen = card.commands() - before
+    violations = card.model.counters()["violations"]
+    pool.release()
+    assert seen["UNMAP_FA"] == seen["RUN_FW"] == 1 and not violations
 
 
 def revive(card, port):

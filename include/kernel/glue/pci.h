@@ -14,6 +14,7 @@
 
 CMXX_TYPE(struct pci_driver);
 CMXX_TYPE(struct pci_device_id);
+CMXX_TYPE(struct pm_message);
 CMXX_VALUE(PCI_ANY_ID, (u32)PCI_ANY_ID);
 CMXX_INLINE(pci_get_drvdata);
 CMXX_INLINE(pci_set_drvdata);
@@ -75,6 +76,8 @@ CMXX_TYPE(enum irqreturn);
 CMXX_SYMBOL(pci_irq_vector);
 CMXX_SYMBOL(pci_free_irq_vectors);
 CMXX_SYMBOL(free_irq);
+CMXX_SYMBOL(disable_irq);
+CMXX_SYMBOL(enable_irq);
 CMXX_SYMBOL(synchronize_irq);
 CMXX_INLINE(request_irq);
 CMXX_HELPER(int, pci_alloc_msix, (struct pci_dev * pci, unsigned int least, unsigned int most),
@@ -91,7 +94,6 @@ CMXX_INLINE(sema_init);
 CMXX_INLINE(mod_delayed_work);
 CMXX_INLINE(queue_delayed_work);
 CMXX_SYMBOL(cancel_delayed_work_sync);
-CMXX_SYMBOL(system_long_wq);
 CMXX_HELPER(void, init_delayed_work, (struct delayed_work * work, work_func_t run),
             INIT_DELAYED_WORK(work, run));
 CMXX_TYPE(struct delayed_work);
