@@ -46,9 +46,12 @@ Result<> CompletionQueue::open(const ib_cq_init_attr* wanted, ib_udata* user)
         {.opcode = prm::Command::enable_cq, .modifier = number(), .input = bytes_of(context)}));
     enabled_ = true;
 
-    if (user)
-        return write_response(*user, mlx4_ib_create_cq_resp{.cqn = number()});
-    device_.kernel_cqs.lock()->push_back(*this);
+    if (user) {
+        TRY(write_response(*user, mlx4_ib_create_cq_resp{.cqn = number()}));
+        armed_by_process_.store(true);
+    } else {
+        device_.kernel_cqs.lock()->push_back(*this);
+    }
     return {};
 }
 
@@ -134,6 +137,13 @@ void CompletionQueue::on_event(prm::EventType type)
         ib_event event{.device = cq.device, .element = {.cq = &cq}, .event = IB_EVENT_CQ_ERR};
         cq.event_handler(&event, cq.cq_context);
     }
+}
+
+/// ib_core warns of an event that nobody asked for.
+void CompletionQueue::on_lost_events()
+{
+    if (armed_by_process_.load() || armed_.load())
+        on_event(prm::EventType::completion);
 }
 
 void provide_cqs(ib_device_ops& operations)

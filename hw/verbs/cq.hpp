@@ -38,6 +38,7 @@ public:
 
 private:
     void on_event(prm::EventType type) override;
+    void on_lost_events() override;
     void call_handler();
     Result<> open_for_kernel(prm::CqContext& context);
     Result<> open_for_user(prm::CqContext& context, ib_udata& user);
@@ -60,6 +61,7 @@ private:
     Mutex resizing_{lock_class<"hermon.resize">};
     Box<UserMemory> user_ring_;
     UserRecord user_record_;
+    Atomic<bool> armed_by_process_; ///< for all that the driver knows, once it is open
 
     KernelRings<prm::CqDoorbellRecord> memory_;
     RingView entries_;

@@ -97,9 +97,11 @@ inline void blank_send_ring(Wqes& wqes)
 {
     prm::ControlSegment unposted{};
     unposted.owner = 1;
-    for (u32 index = 0; index < wqes.shape().entries(); ++index) {
-        prm::overwrite(*wqes.at<prm::ControlSegment>(index), unposted);
-        stamp(wqes.at(index), wqes.shape().stride());
+    const RingShape shape = wqes.shape();
+    for (u32 index = 0; index < shape.entries(); ++index) {
+        u8* wqe = wqes.at(index);
+        __builtin_memcpy(wqe, &unposted, sizeof(u32));
+        stamp(wqe, shape.stride());
     }
 }
 
