@@ -114,7 +114,7 @@ void Card::set_listener(CardListener* listener)
 
 void Card::dispatch(const prm::Eqe& event)
 {
-    switch (event.type) {
+    switch (EventType{event.type}) {
     case EventType::completion:
     case EventType::cq_error:
         return deliver(cq_directory, event);

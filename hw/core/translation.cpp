@@ -5,7 +5,9 @@ namespace cmxx::hermon {
 
 Result<> TranslationTable::open(const TableLayout& layout)
 {
-    TRY(icm_.open(layout));
+    // 32 MiB of pages.
+    constexpr u32 most_per_chunk = 8192;
+    TRY(icm_.open(layout, most_per_chunk));
     return lines_.open(round_up(layout.reserved, line) / line, layout.entries() / line);
 }
 

@@ -13,6 +13,7 @@ public:
     /// Builds each element from `arguments`.
     Result<> open(size_t size, auto&... arguments)
     {
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): the elements may well be pointers.
         elements_ = static_cast<T*>(kvcalloc(size, sizeof(T), GFP_KERNEL));
         TRY(require(elements_, ENOMEM));
         size_ = size;

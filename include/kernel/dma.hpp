@@ -49,7 +49,7 @@ public:
     }
 
 private:
-    static constexpr size_t largest_block = size_t{256} << 10;
+    static constexpr size_t largest_block = size_t{128} << 10;
 
     struct Block {
         u8* memory;
