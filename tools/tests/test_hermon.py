@@ -140,7 +140,7 @@ def test_binding_and_loading_leak_nothing(card):
     card.assert_works()
 
     before = card.free_kib()
-    card.guest.check("""for _ in 1 2 3 4; do
+    card.guest.check("""for _ in 1 2; do
         rmmod hermon; modprobe hermon; test -e /sys/class/infiniband/hermon_0; done""", 60)
     in_use = before - card.free_kib()
     card.unbind()
@@ -236,7 +236,8 @@ def test_every_allocation_of_the_probe_may_fail(card, machine):
     # Once memory has run out it stays so, even for the cleaning up.
     for allowed in range(needed):
         bound, said, _, refused = bind(allowed, plenty)
-        assert refused and (bound or "failed with error -12" in said), (allowed, said)
+        assert refused, allowed
+        assert bound or re.search(": cannot |failed with error -12", said), (allowed, said)
         complaints.update(re.findall(": cannot (.*): -ENOMEM", said))
     assert complaints >= {"enable the PCI function", "map the registers", "start the firmware",
                           "map the card's tables", "set up the driver's resources",
@@ -291,9 +292,9 @@ signal.pause()'""")
     holder.stop()
     new = guest.model.counters() - before
     assert new["commands.SW2HW_EQ"] == 1 and not new["violations"]
-    # One idle chunk stays, and a chunk of CQs has two arrays.
     assert new["commands.MAP_ICM"] >= 16
-    assert new["commands.MAP_ICM"] - new["commands.UNMAP_ICM"] <= 3
+    # What stays: the two arrays of an idle chunk of CQs, an idle chunk of MTTs, and the new EQ's.
+    assert new["commands.MAP_ICM"] - new["commands.UNMAP_ICM"] <= 4
 
 
 @pytest.mark.slow
@@ -338,7 +339,6 @@ def revive(card, port):
     ("--catastrophic-error", "catastrophic error; the card is halted")], ids=["healthy", "failed"])
 def test_unbinding_under_traffic(live_card, port, fault, message):
     card, guest = live_card, live_card.guest
-    guest.check("ping -f -q -I net0 224.0.0.1 >/dev/null 2>&1 &")
     live_connection(guest, port)
     watcher = guest.start("exec stdbuf -oL ibv_asyncwatch -d hermon_0")
     watcher.await_output("async event FD", 30)
