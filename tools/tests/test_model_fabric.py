@@ -39,7 +39,7 @@ def lid_of_switch(guest, member):
 
 def answered_pings(guest, peer, count, options=""):
     output = guest.run(f"busybox ping -c {count} -i 0.02 -W 2 {options} {peer.address}").output
-    return [float(time) for time in re.findall(r"time=([\d.]+) ms", output)]
+    return output.count("bytes from")
 
 
 def await_reachable(guest, peer):
@@ -128,19 +128,22 @@ def test_dropped_packets_are_lost(pair):
     first, second = pair
     second.check(f"ip neighbour change {first.address} dev net0 nud permanent")
     before = second.model.counters()
-    second.model.apply("--affect sa --drop-next 1")
-    assert second.run("saquery -t 300 -c").status != 0
-    assert "ClassPortInfo" in second.check("saquery -c")
+    second.model.apply("--affect mad --drop-next 1")
+    second.run(f"perfquery -t 100 {lid_of(first)} 1")  # whether it tries again is a race of its own
+    second.check(f"perfquery -t 30000 {lid_of(first)} 1")
+    assert (second.model.counters() - before)["faults.dropped"] == 1
+    second.model.apply("--drop 1")
+    assert second.run(f"perfquery -t 50 {lid_of(first)} 1").status != 0
     second.model.apply("--affect ud --drop 50%")
-    assert 5 < len(answered_pings(second, first, 60)) < 55
-    assert (second.model.counters() - before)["faults.dropped"] > 5
+    assert 5 < answered_pings(second, first, 60) < 55
 
 
 @slow
 def test_delayed_packets_are_late_but_in_order(pair, port):
     first, second = pair
-    second.model.apply("--affect ud --delay 300ms")
-    assert min(answered_pings(second, first, 3)) >= 290
+    second.model.apply("--affect mad --delay 2s")
+    assert second.run(f"perfquery -t 100 {lid_of(first)} 1").status != 0
+    second.check(f"perfquery -t 30000 {lid_of(first)} 1")
     before = first.model.counters() + second.model.counters()
     second.model.apply("--affect rc --delay 0 --jitter 5ms")
     ping(first, second, first.address, port, "-S 60000")
@@ -178,7 +181,7 @@ def test_perfquery_reads_and_clears_counters(pair):
     switch = f"-G {guid(2, 0)} 1"
     for target in (f"{lid_of(second)} 1", switch):
         first.check(f"perfquery -R {target}")
-        assert len(answered_pings(second, first, 20, "-s 1000")) == 20
+        assert answered_pings(second, first, 20, "-s 1000") == 20
         for width in ("", "-x"):
             counters = fields(first.check(f"perfquery {width} {target}"))
             for direction in ("Xmit", "Rcv"):
@@ -204,7 +207,7 @@ def test_a_link_goes_down_and_a_trap_brings_it_back(pair, port):
     first, second = pair
     second.model.apply("--link-down 1")
     second.check(subnet.await_port("mlx4_0", state="DOWN"))
-    assert answered_pings(first, second, 1) == []
+    assert answered_pings(first, second, 1) == 0
     first.eventually("saquery -N | grep -c 'Channel Adapter' | grep -x 1")
     second.model.apply("--link-up 1@200ms")
     second.check(subnet.await_port("mlx4_0"))
