@@ -283,7 +283,9 @@ TEST(a_message_cut_anywhere_is_refused)
 {
     auto host = MUST(Host::make());
     auto body = MUST(Box<Body>::make(GFP_KERNEL));
-    const auto expect_cuts_refused = [&](int operation, const auto&... values) {
+    // Each call has a body on its stack, and six would be too many for one frame.
+    const auto expect_cuts_refused = [&](int operation,
+                                         const auto&... values) __attribute__((noinline)) {
         const Note note("operation", operation);
         *body = Body::of(values...);
         // Only the padding of the last attribute is optional.
