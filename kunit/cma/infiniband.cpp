@@ -225,7 +225,7 @@ TEST(a_query_in_flight_is_shared_and_outlives_its_asker)
 TEST(whatever_a_query_depends_on_has_its_own_path)
 {
     const auto fabric = MUST(Fabric::infiniband());
-    const auto queries_for = [&](const Kind& kind, const char* from, Address to) {
+    const auto queries_for = [&](const Kind& kind, const char* from, const Address& to) {
         const u32 before = fabric->path_queries.load();
         End end(kind);
         Address source = at_gid(from, 0, 0);
