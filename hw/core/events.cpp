@@ -9,34 +9,49 @@ namespace {
 using prm::EventType;
 
 constexpr unsigned log_asynchronous_entries = 11;
-constexpr unsigned log_least_completion_entries = 12;
-constexpr unsigned most_vectors = 64;
+constexpr unsigned log_completion_entries = 12;
+constexpr unsigned most_completion_vectors = 64;
+/// For the first EQ and the last.
+constexpr unsigned other_vectors = 2;
 
-/// All but completions, which go where their CQ says.
-constexpr u64 mapped_events =
-    [](auto... type) {
-        return ((u64{1} << number(type)) | ...);
-    }(EventType::path_migrated, EventType::communication_established, EventType::send_queue_drained,
-      EventType::cq_error, EventType::qp_catastrophic, EventType::path_migration_failed,
-      EventType::card_catastrophic, EventType::port_change, EventType::command_done,
-      EventType::eq_overrun, EventType::qp_invalid_request, EventType::qp_access_violation,
-      EventType::srq_catastrophic, EventType::last_wqe_reached, EventType::srq_limit_reached);
+constexpr u64 mask_of(auto... types)
+{
+    return ((u64{1} << number(types)) | ...);
+}
 
-Request map_events(const EventQueue& queue, bool unmap)
+/// Completions are not among them: they go where their CQ says.
+constexpr u64 needed_events =
+    mask_of(EventType::path_migrated, EventType::communication_established,
+            EventType::send_queue_drained, EventType::cq_error, EventType::qp_catastrophic,
+            EventType::path_migration_failed, EventType::port_change, EventType::command_done,
+            EventType::qp_invalid_request, EventType::qp_access_violation,
+            EventType::srq_catastrophic, EventType::last_wqe_reached, EventType::srq_limit_reached);
+/// Linux's driver never asks for these, so a firmware may refuse them. They only bring forward what
+/// the watchdog or a time-out would find.
+constexpr u64 welcome_events = mask_of(EventType::card_catastrophic, EventType::eq_overrun);
+
+Request map_events(const EventQueue& queue, u64 types, bool unmap)
 {
     prm::MapEventsModifier modifier{};
     modifier.unmap = unmap;
     modifier.eqn = queue.number();
     return {.opcode = prm::Command::map_events,
             .modifier = std::bit_cast<Be32>(modifier),
-            .value = mapped_events};
+            .value = types};
 }
 
 } // namespace
 
+EventQueue::EventQueue(Card& card) : card_(card)
+{
+    init_delayed_work(&catching_up_, [](work_struct* work) {
+        owner_of(&EventQueue::catching_up_, owner_of(&delayed_work::work, *work)).catch_up();
+    });
+}
+
 EventQueue::~EventQueue()
 {
-    interrupt_.close();
+    silence();
     if (enabled_) {
         card_.commands.take_back({.opcode = prm::Command::disable_eq,
                                   .modifier = number_,
@@ -44,24 +59,26 @@ EventQueue::~EventQueue()
     }
 }
 
-Result<> EventQueue::open(u32 number, unsigned vector, unsigned log_entries)
+Result<> EventQueue::open(unsigned vector, unsigned log_entries)
 {
-    number_ = number;
+    number_ = card_.profile.first_eq + vector;
+    may_overrun_ = vector != 0;
     ring_ = EventRing(log_entries);
     TRY(buffer_.open(card_.chip.device(), ring_.entries() * sizeof(prm::Eqe)));
     for (size_t index = 0; index < ring_.entries(); ++index)
         buffer_.at<prm::Eqe>(index * sizeof(prm::Eqe))->owner = 1;
     TRY(pages_.open(card_.mtts, buffer_));
-    TRY(doorbell_.open(card_.chip, prm::doorbell_bar, prm::uar::eq_doorbell(number),
+    TRY(doorbell_.open(card_.chip, prm::doorbell_bar, prm::uar::eq_doorbell(number_),
                        sizeof(prm::EqDoorbell)));
 
     prm::EqContext context{};
     context.state = prm::EqState::armed;
+    context.ignore_overrun = may_overrun_;
     context.log_entries = log_entries;
     context.vector = vector;
     pages_.describe(context.pages);
     TRY(card_.commands.run(
-        {.opcode = prm::Command::enable_eq, .modifier = number, .input = bytes_of(context)}));
+        {.opcode = prm::Command::enable_eq, .modifier = number_, .input = bytes_of(context)}));
     enabled_ = true;
 
     TRY(interrupt_.open<&EventQueue::on_interrupt>(card_.chip, vector, driver_name, *this));
@@ -69,26 +86,72 @@ Result<> EventQueue::open(u32 number, unsigned vector, unsigned log_entries)
     return {};
 }
 
-bool EventQueue::try_add_cq()
+void EventQueue::silence()
 {
-    if (cqs_.add(1) < capacity())
-        return true;
-    remove_cq();
-    return false;
+    interrupt_.suspend();
+    cancel_delayed_work_sync(&catching_up_);
+    interrupt_.close();
+}
+
+bool EventQueue::try_add(Subscription& cq)
+{
+    const auto cqs = cqs_.lock();
+    if (cqs->count == ring_.capacity())
+        return false;
+    ++cqs->count;
+    cqs->list.push_back(cq);
+    return true;
+}
+
+void EventQueue::remove(Subscription& cq)
+{
+    const auto cqs = cqs_.lock();
+    --cqs->count;
+    cq.on_queue_.unlink();
+}
+
+const prm::Eqe* EventQueue::next_event() const
+{
+    const prm::Eqe* event = buffer_.at<prm::Eqe>(ring_.offset());
+    return ring_.is_written(*event) ? event : nullptr;
 }
 
 /// Takes a ring's worth at most, so that a busy card cannot keep the CPU. Arming a queue that has
 /// unread events raises the next interrupt.
 void EventQueue::on_interrupt()
 {
-    for (u32 budget = ring_.entries(); budget; --budget) {
-        const prm::Eqe& event = *buffer_.at<prm::Eqe>(ring_.offset());
-        if (!ring_.is_written(event))
-            break;
+    const prm::Eqe* event = next_event();
+    if (!event && may_overrun_) [[unlikely]] {
+        // The card has unread events, but the next entry is from another lap.
+        queue_delayed_work(card_.chip.repairs(), &catching_up_, 1);
+        return;
+    }
+    for (u32 budget = ring_.entries(); event && budget; --budget, event = next_event()) {
         dma_rmb();
-        card_.dispatch(event);
+        card_.dispatch(*event);
         if (ring_.advance())
             doorbell_.write(0, ring_.report(false));
+    }
+    doorbell_.write(0, ring_.report(true));
+}
+
+void EventQueue::catch_up()
+{
+    interrupt_.suspend();
+    const Undo resume([&] { interrupt_.resume(); });
+    prm::EqContext context{};
+    if (!card_.commands.run(
+            {.opcode = prm::Command::query_eq, .modifier = number_, .output = room_in(context)}))
+        return card_.commands.give_up("an event queue is lost");
+
+    if (ring_.catch_up(context.producer_counter)) {
+        card_.chip.warn("EQ %#x has overrun; its CQs are all notified", number_);
+        const auto cqs = cqs_.lock();
+        for (const Subscription& cq : cqs->list) {
+            const auto masked = as_interrupt_.lock();
+            if (EventSink* sink = card_.cq_directory.find(cq.number_))
+                sink->on_lost_events();
+        }
     }
     doorbell_.write(0, ring_.report(true));
 }
@@ -97,44 +160,58 @@ Events::~Events()
 {
     if (!mapped_)
         return;
+    *reserve_.lock() = {};
+    for (unsigned vector = 1; vector < queues_.size(); ++vector)
+        queues_[vector].silence();
     card_.commands.use_polling();
-    card_.commands.take_back(map_events(queues_[0], true));
+    card_.commands.take_back(map_events(queues_[0], mapped_, true));
 }
 
 Result<> Events::open()
 {
-    const Profile& profile = card_.profile;
-    const unsigned free_eqs = profile.eqs.entries() - profile.first_eq;
-    const unsigned wanted = min(min(1 + num_online_cpus(), most_vectors), free_eqs);
-    Result<unsigned> vectors = vectors_.open(card_.chip, 2, wanted);
-    TRY(card_.chip.explain("get two MSI-X vectors", vectors));
-    TRY(queues_.open(*vectors, card_));
+    const unsigned free_eqs = card_.profile.eqs.entries() - card_.profile.first_eq;
+    const unsigned wanted = min(num_online_cpus(), most_completion_vectors) + other_vectors;
+    Result<unsigned> vectors = vectors_.open(card_.chip, 1 + other_vectors, min(wanted, free_eqs));
+    TRY(card_.chip.explain("get three MSI-X vectors", vectors));
+    TRY(queues_.open(*vectors - 1, card_));
+    for (unsigned vector = 0; vector < queues_.size(); ++vector)
+        TRY(queues_[vector].open(vector,
+                                 vector ? log_completion_entries : log_asynchronous_entries));
 
-    // Between them the rings have room for the whole table of CQs.
-    const unsigned log_share = std::bit_width((profile.cqs.entries() - 1) / completion_vectors());
-    for (unsigned vector = 0; vector < *vectors; ++vector) {
-        const unsigned log_entries =
-            vector ? max(log_share, log_least_completion_entries) : log_asynchronous_entries;
-        TRY(queues_[vector].open(profile.first_eq + vector, vector, log_entries));
+    u64 types = needed_events | welcome_events;
+    if (!card_.commands.run(map_events(queues_[0], types, false))) {
+        types = needed_events;
+        TRY(card_.commands.run(map_events(queues_[0], types, false)));
     }
-
-    TRY(card_.commands.run(map_events(queues_[0], false)));
-    mapped_ = true;
+    mapped_ = types;
     card_.commands.use_events(1U << min<unsigned>(card_.firmware.log_max_commands, 31));
     return card_.chip.explain(
         "get an interrupt",
         card_.commands.run({.opcode = prm::Command::nop, .modifier = prm::nop_at_once}));
 }
 
-Result<EventQueue*> Events::add_cq(unsigned vector)
+Result<EventQueue*> Events::add(Subscription& cq, unsigned vector)
 {
     TRY(require(vector < completion_vectors(), EINVAL));
     for (unsigned step = 0; step < completion_vectors(); ++step) {
         EventQueue& queue = queues_[1 + (vector + step) % completion_vectors()];
-        if (queue.try_add_cq())
+        if (queue.try_add(cq))
             return &queue;
     }
-    return Error{ENOMEM};
+    EventQueue* reserve = TRY(open_reserve());
+    TRY(require(reserve->try_add(cq), ENOMEM));
+    return reserve;
+}
+
+Result<EventQueue*> Events::open_reserve()
+{
+    const auto reserve = reserve_.lock();
+    if (!*reserve) {
+        auto queue = TRY(Box<EventQueue>::make(GFP_KERNEL, card_));
+        TRY(queue->open(queues_.size(), card_.profile.cqs.log_entries));
+        *reserve = std::move(queue);
+    }
+    return reserve->get();
 }
 
 Result<> Subscription::open(Card& card, Directory& directory, u32 number, EventSink& sink)
@@ -148,8 +225,14 @@ Result<> Subscription::open(Card& card, Directory& directory, u32 number, EventS
 
 Result<> Subscription::open_cq(Card& card, u32 number, unsigned vector, EventSink& sink)
 {
-    completions_ = TRY(card.events.add_cq(vector));
-    return open(card, card.cq_directory, number, sink);
+    TRY(open(card, card.cq_directory, number, sink));
+    completions_ = TRY(card.events.add(*this, vector));
+    return {};
+}
+
+u32 Subscription::eqn() const
+{
+    return completions_->number();
 }
 
 void Subscription::close()
@@ -160,7 +243,7 @@ void Subscription::close()
     }
     if (completions_) {
         completions_->synchronize();
-        std::exchange(completions_, nullptr)->remove_cq();
+        std::exchange(completions_, nullptr)->remove(*this);
     }
 }
 

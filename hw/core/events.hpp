@@ -9,61 +9,8 @@
 namespace cmxx::hermon {
 
 class Card;
-
-/// One EQ and its vector.
-class EventQueue : Pinned {
-public:
-    explicit EventQueue(Card& card) : card_(card) {}
-    ~EventQueue();
-
-    Result<> open(u32 number, unsigned vector, unsigned log_entries);
-
-    u32 number() const { return number_; }
-    /// Waits for a handler that is running.
-    void synchronize() const { interrupt_.synchronize(); }
-
-    /// An armed CQ puts one event here, so a ring with room for each of its CQs cannot overrun.
-    u32 capacity() const { return ring_.capacity(); }
-    [[nodiscard]] bool try_add_cq();
-    void remove_cq() { cqs_.subtract(1); }
-
-private:
-    void on_interrupt();
-
-    Card& card_;
-    u32 number_ = 0;
-    bool enabled_ = false;
-    Atomic<u32> cqs_;
-    DmaBuffer buffer_;
-    PageList pages_;
-    EventRing ring_;
-    Registers doorbell_;
-    Interrupt interrupt_;
-};
-
-/// The first EQ takes commands and asynchronous events. The others take completions.
-class Events : Pinned {
-public:
-    explicit Events(Card& card) : card_(card) {}
-    ~Events();
-
-    Result<> open();
-
-    unsigned completion_vectors() const { return queues_.size() - 1; }
-    /// How many CQs the EQs have room for.
-    u32 cq_capacity() const { return completion_vectors() * queues_[1].capacity(); }
-    /// The EQ of that vector, or of another if it is full. Undone by its remove_cq().
-    Result<EventQueue*> add_cq(unsigned vector);
-
-    /// Waits for the handler of asynchronous events.
-    void synchronize() const { queues_[0].synchronize(); }
-
-private:
-    Card& card_;
-    MsixVectors vectors_;
-    Array<EventQueue> queues_;
-    bool mapped_ = false;
-};
+class EventQueue;
+class Events;
 
 /// Makes a QP, CQ or SRQ known to events.
 class Subscription : Pinned {
@@ -74,16 +21,91 @@ public:
     Result<> open(Card& card, Directory& directory, u32 number, EventSink& sink);
     /// For a CQ, whose context then names eqn().
     Result<> open_cq(Card& card, u32 number, unsigned vector, EventSink& sink);
-    u32 eqn() const { return completions_->number(); }
+    u32 eqn() const;
 
     /// Sleeps. Afterwards the sink is not running, and nothing finds it.
     void close();
 
 private:
+    friend class EventQueue;
+
     Events* events_ = nullptr;
     Directory* directory_ = nullptr;
     EventQueue* completions_ = nullptr;
+    ListHook on_queue_;
     u32 number_ = 0;
+};
+
+/// One EQ and its vector.
+///
+/// An armed CQ gives one event, so a ring with room for each of its CQs is enough. But a process
+/// rings its own doorbells, and can arm a CQ over and over. So the card may write over unread
+/// completion events, and when it has, every CQ of the ring is told to look for itself.
+class EventQueue : Pinned {
+public:
+    explicit EventQueue(Card& card);
+    ~EventQueue();
+
+    /// Vector zero is the one that is not for completions.
+    Result<> open(unsigned vector, unsigned log_entries);
+    /// Afterwards it takes no event and gives no command.
+    void silence();
+
+    u32 number() const { return number_; }
+    /// Waits for a handler that is running.
+    void synchronize() const { interrupt_.synchronize(); }
+
+    [[nodiscard]] bool try_add(Subscription& cq);
+    void remove(Subscription& cq);
+
+private:
+    struct Cqs {
+        List<Subscription, &Subscription::on_queue_> list;
+        u32 count = 0;
+    };
+
+    const prm::Eqe* next_event() const;
+    void on_interrupt();
+    void catch_up();
+
+    Card& card_;
+    u32 number_ = 0;
+    bool may_overrun_ = false;
+    bool enabled_ = false;
+    Guarded<Cqs, Mutex> cqs_{lock_class<"hermon.eq">};
+    SpinLock as_interrupt_{lock_class<"hermon.catch_up">};
+    DmaBuffer buffer_;
+    PageList pages_;
+    EventRing ring_;
+    Registers doorbell_;
+    delayed_work catching_up_{};
+    Interrupt interrupt_;
+};
+
+/// The first EQ takes commands and asynchronous events, and each completion vector has a small one.
+/// A large last one is made only when those have no room for another CQ.
+class Events : Pinned {
+public:
+    explicit Events(Card& card) : card_(card) {}
+    ~Events();
+
+    Result<> open();
+
+    unsigned completion_vectors() const { return queues_.size() - 1; }
+    /// To the EQ of that vector, or to another if that is full.
+    Result<EventQueue*> add(Subscription& cq, unsigned vector);
+
+    /// Waits for the handler of asynchronous events.
+    void synchronize() const { queues_[0].synchronize(); }
+
+private:
+    Result<EventQueue*> open_reserve();
+
+    Card& card_;
+    MsixVectors vectors_;
+    Array<EventQueue> queues_;
+    Guarded<Box<EventQueue>, Mutex> reserve_{lock_class<"hermon.reserve">};
+    u64 mapped_ = 0; ///< a bit for each type of event
 };
 
 } // namespace cmxx::hermon

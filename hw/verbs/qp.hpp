@@ -37,7 +37,6 @@ private:
     /// What a later transition, or a packet that the driver builds, still needs.
     struct Settings {
         u8 port = 0;
-        u8 alternate_port = 0;
         u8 responder_reads = 0;
         u16 p_key_index = 0;
         u32 q_key = 0;
@@ -63,14 +62,14 @@ private:
     Result<Settings> settings_after(const ib_qp_attr& wanted, int mask) const;
     void describe(const Settings& settings, prm::QpContext& context);
     Result<> advance(ib_qp_state from, ib_qp_state to, const ib_qp_attr& wanted, int mask);
-    void enter_error();
+    Result<> enter_error();
     void leave_card();
     void reset();
     void stop_port();
 
     Result<> write_send(u32 counter, const ib_send_wr& request);
     // packet.cpp
-    Result<> write_packet(SendWqe& wqe, const ib_ud_wr& request);
+    Result<> write_packet(SendWqe wqe, const ib_ud_wr& request);
 
     Device& device_;
     Card& card_;
