@@ -157,16 +157,16 @@ int write_command(Device& device, uint32_t code, Command command, const Private&
 
 void bad_queue_memory(Device& device)
 {
-    // Its last page is a hole.
+    // First, so that its rings do not fill the hole after the area.
+    const QueuePair other(device, {});
     constexpr size_t size = size_t{4} * page_size;
     void* area =
         mmap(nullptr, size + page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     check(area == MAP_FAILED ? -1 : 0, "map the rings");
     const auto start = uintptr_t(area);
     const uint64_t hole = start + size;
-    check(mprotect(static_cast<char*>(area) + size, page_size, PROT_NONE), "make a hole");
+    check(munmap(static_cast<char*>(area) + size, page_size), "make a hole");
 
-    const QueuePair other(device, {});
     const auto cq = [&](uint64_t ring, uint64_t record) {
         return write_command<ib_uverbs_create_cq_resp>(
             device, IB_USER_VERBS_CMD_CREATE_CQ,
