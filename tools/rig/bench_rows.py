@@ -89,9 +89,9 @@ ROWS = [
 
     # Linux maps and unmaps the card's memory for a QP that has no neighbours, so both cases count.
     *_qp_life("user-qp", "a process", driver.in_a_process(1)),
-    *_qp_life("user-qps", "a process, among 32", driver.in_a_process(32)),
+    *_qp_life("user-qps", "a process, one of 32", driver.in_a_process(32)),
     *_qp_life("kernel-qp", "the kernel", driver.in_the_kernel("lives")),
-    *_qp_life("kernel-qps", "the kernel, among 32", driver.in_the_kernel("lives", 32)),
+    *_qp_life("kernel-qps", "the kernel, one of 32", driver.in_the_kernel("lives", 32)),
     _posting("post", "an RC message: two posts, two completions", "sends"),
     _posting("post-32", "the same, 32 at a time", "sends", 32),
     _posting("post-srq", "the same one at a time, with an SRQ", "shared"),
