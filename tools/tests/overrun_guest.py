@@ -10,6 +10,7 @@ from pathlib import Path
 POINTER = ctypes.c_void_p
 MSIX_CONTROL_HIGH = 0x9f  # on hermon-sim's card
 MASK_ALL = 0x40
+CQ_DOORBELL = 0x20
 MORE_THAN_THE_RING = 5000
 
 verbs = ctypes.CDLL("libibverbs.so.1")
@@ -26,7 +27,7 @@ def make(function, *arguments):
 class Cq(ctypes.Structure):
     """struct mlx4dv_cq."""
     _fields_ = [("ring", ctypes.c_char * 20), ("number", ctypes.c_uint32),
-                ("records", ctypes.c_char * 24), ("wanted", ctypes.c_uint64), ("doorbell", POINTER)]
+                ("records", ctypes.c_char * 24), ("wanted", ctypes.c_uint64), ("uar", POINTER)]
 
     def __init__(self, context, channel=None):
         super().__init__(wanted=1)
@@ -37,7 +38,8 @@ class Cq(ctypes.Structure):
     def fire(self, sequence):
         """Arms it with a consumer counter that is one behind, which gives an event at once."""
         doorbell = struct.pack(">II", sequence % 4 << 28 | 2 << 24 | self.number, 0xffffff)
-        ctypes.c_uint64.from_address(self.doorbell).value = int.from_bytes(doorbell, sys.byteorder)
+        register = ctypes.c_uint64.from_address(self.uar + CQ_DOORBELL)
+        register.value = int.from_bytes(doorbell, sys.byteorder)
 
 
 def toggle_interrupts(device):

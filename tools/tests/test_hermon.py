@@ -62,8 +62,12 @@ class Card:
         return not mapping or any(int(mapping[1], 16) in bar for bar in self.bars)
 
     def assert_released(self):
-        """Some frees wait for a grace period."""
-        assert any(not self.held() for _ in range(5)), self.held()
+        """What goes through kfree_rcu() lingers for some seconds."""
+        for _ in range(30):
+            if not (held := self.held()):
+                return
+            self.guest.check("sleep 1")
+        pytest.fail(f"the driver left this behind:\n{held}")
 
     def free_kib(self):
         """Pages that wait in the lists of the CPUs count as free."""
@@ -110,6 +114,15 @@ def turns(commands):
     """Each use of each command. Of the many that read a table, the first few and the last."""
     return [(name, skip) for name, count in commands.items() for skip in range(count)
             if count <= 20 or skip < 4 or skip == count - 1]
+
+
+def ping_pong(guest, server_options, client_options):
+    """Twenty checked messages each way, and an event for each."""
+    command = "ibv_rc_pingpong -c -e -n 20"
+    server = guest.start(f"{command} {server_options}")
+    guest.eventually("ss -ltn | grep :18515", 30)
+    guest.check(f"{command} {client_options} localhost", 30)
+    assert "invalid data" not in server.check(30)
 
 
 def watch(condition):
@@ -283,10 +296,7 @@ held = [CQ(context, 1) for _ in range(4200)]
 print("holding")
 signal.pause()'""")
     holder.await_output("holding", 100)
-    server = guest.start("ibv_rc_pingpong -d hermon_0 -e -c -n 20")
-    guest.eventually("ss -ltn | grep :18515", 30)
-    guest.check("ibv_rc_pingpong -d hermon_0 -e -c -n 20 localhost", 30)
-    server.check(30)
+    ping_pong(guest, "-d hermon_0", "-d hermon_0")
     assert int(guest.check("awk '/hermon-2@/ { print $2 }' /proc/interrupts")) >= 20
 
     holder.stop()
@@ -362,11 +372,8 @@ def test_unbinding_under_traffic(live_card, port, fault, message):
 @pytest.mark.slow
 def test_two_cards_connect_and_leave_one_at_a_time(guests, machine, port):
     guest, = guests(replace(machine, devices=("hermon", "hermon")))
-    server = guest.start(f"rping -s -a 198.51.100.1 -p {port} -C 5 -V")
-    guest.await_listener(port)
     before = [guest.model.counters(card)["packets.rc"] for card in (0, 1)]
-    guest.check(f"rping -c -I $ADDRESS -a 198.51.100.1 -p {port} -C 5 -V", 60)
-    server.check(30)
+    ping_pong(guest, "-d hermon_1", "-d hermon_0")
     assert all(guest.model.counters(card)["packets.rc"] > before[card] for card in (0, 1))
 
     guest.check(f"basename $(realpath /sys/class/infiniband/hermon_1/device) >{DRIVER}/unbind")
@@ -378,10 +385,7 @@ def test_two_cards_connect_and_leave_one_at_a_time(guests, machine, port):
 def test_two_ports_have_their_own_links(guests, machine):
     guest, = guests(replace(machine, model_options=("--ports", "2")))
     guest.check(subnet.await_port("hermon_0", 2), 60)
-    server = guest.start("ibv_rc_pingpong -d hermon_0 -i 2 -c -n 20")
-    guest.eventually("ss -ltn | grep :18515", 30)
-    guest.check("ibv_rc_pingpong -d hermon_0 -i 1 -c -n 20 localhost", 30)
-    server.check(30)
+    ping_pong(guest, "-d hermon_0 -i 2", "-d hermon_0 -i 1")
 
     watcher = guest.start("exec stdbuf -oL ibv_asyncwatch -d hermon_0")
     watcher.await_output("async event FD", 30)
