@@ -65,7 +65,7 @@ public:
     Loan icm_page_tables{commands, prm::Command::map_icm_auxiliary,
                          prm::Command::unmap_icm_auxiliary};
     IcmTable eqs{chip, commands};
-    IcmTable groups{chip, commands};
+    ContextTable groups{chip, commands};
     TranslationTable mtts{chip, commands};
     ContextTable mpts{chip, commands};
     ContextTable cqs{chip, commands};

@@ -19,7 +19,7 @@ constexpr unsigned wanted_pds = 17;
 constexpr unsigned wanted_responder_reads = 4;
 constexpr unsigned least_mtts = 22;
 constexpr unsigned most_mtts = 31;
-// This one is mapped whole.
+// Its lower half, the buckets, is always mapped.
 constexpr unsigned wanted_groups = 10;
 
 /// Regions may overlap, and small ones waste entries.
@@ -88,7 +88,7 @@ void Profile::choose_sizes(const prm::Capabilities& card, u64 ram_pages)
 
     const unsigned log_groups = min(wanted_groups, card.log_max_groups);
     log_group_size = max_log_group_size;
-    groups = table(log_groups, 1U << log_groups, 1U << log_group_size);
+    groups = table(log_groups, (1U << log_groups) / 2, 1U << log_group_size);
 
     first_uar = max(prm::uar::eq_pages, card.reserved_uars);
     // The field is wide enough to overflow a count.

@@ -99,10 +99,13 @@ Result<> CompletionQueue::resize(int completions, ib_udata* user)
         return {};
     prm::CqContext context{};
     auto ring = TRY(pin_ring(request.buf_addr, shape, context));
-    TRY(card_.commands.run({.opcode = prm::Command::modify_cq,
-                            .modifier = number(),
-                            .variant = prm::modifier::cq_resize,
-                            .input = bytes_of(context)}));
+    const Result<> resized = card_.commands.run({.opcode = prm::Command::modify_cq,
+                                                 .modifier = number(),
+                                                 .variant = prm::modifier::cq_resize,
+                                                 .input = bytes_of(context)});
+    // No room in a smaller ring means unread completions, for which libmlx4 gives EINVAL too.
+    TRY(require(resized.error().code != ENOMEM || shape.log_entries > shape_.log_entries, EINVAL));
+    TRY(resized);
     user_ring_ = std::move(ring);
     shape_ = shape;
     core().cqe = shape.entries() - 1;

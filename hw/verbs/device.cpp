@@ -23,7 +23,6 @@ Device::~Device()
 Result<> Device::open()
 {
     TRY(handlers.open(driver_name, WQ_MEM_RECLAIM, 0));
-    TRY(groups.open());
 
     core_ = _ib_alloc_device(sizeof(ib_device) + sizeof(Device*));
     TRY(require(core_, ENOMEM));

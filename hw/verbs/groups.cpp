@@ -18,11 +18,6 @@ Request Groups::Group::write_request() const
     return {.opcode = prm::Command::write_group, .modifier = index, .input = bytes_of(entry)};
 }
 
-Result<> Groups::open()
-{
-    return collisions_.open(capacity() / 2, capacity());
-}
-
 u32 Groups::members_each() const
 {
     return ((1U << card_.profile.log_group_size) - sizeof(prm::GroupHeader)) /
@@ -82,11 +77,11 @@ Result<> Groups::add(const Gid& gid, const prm::GroupMember& first)
     Group* last = find([&](const Group& other) {
         return other.bucket == group->bucket && !other.entry.header.next;
     });
-    group->index = last ? TRY(collisions_.take_next()) : group->bucket;
+    group->index = last ? TRY(card_.groups.take_next()) : group->bucket;
     Undo unlink([&] {
         if (last) {
             last->entry.header.next = 0;
-            collisions_.give_back(group->index);
+            card_.groups.give_back(group->index);
         }
     });
     // The card follows the chain meanwhile, so the entry is complete before anything leads to it.
@@ -133,12 +128,12 @@ void Groups::remove(Group& group)
             *find([&](const Group& other) { return other.entry.header.next == group.index; });
         before.entry.header.next = next;
         card_.commands.take_back(before.write_request());
-        collisions_.give_back(group.index);
+        card_.groups.give_back(group.index);
     } else if (next) {
         Group& heir = *find([&](const Group& other) { return other.index == next; });
         heir.index = group.bucket;
         card_.commands.take_back(heir.write_request());
-        collisions_.give_back(next);
+        card_.groups.give_back(next);
     } else {
         group.entry.header.gid = {};
         card_.commands.take_back(group.write_request());

@@ -10,8 +10,6 @@ class Groups : Pinned {
 public:
     explicit Groups(Card& card) : card_(card) {}
 
-    Result<> open();
-
     u32 capacity() const { return card_.profile.groups.entries(); }
     u32 members_each() const;
 
@@ -47,7 +45,6 @@ private:
     Card& card_;
     Mutex lock_{lock_class<"hermon.groups">};
     List<Group, &Group::hook> groups_;
-    Numbers collisions_;
 };
 
 } // namespace cmxx::hermon::verbs
