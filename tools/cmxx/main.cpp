@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 // The command line. CLI11 is slow to compile, so no other file includes it.
 #include "bench/bench.hpp"
+#include "transfer/help.hpp"
+#include "transfer/protocol.hpp"
+#include "transfer/text.hpp"
+#include "transfer/transfer.hpp"
 
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
-#include <charconv>
 #include <iostream>
 
 namespace cmxx {
@@ -41,12 +44,11 @@ Example:
 CLI::Validator number_from(unsigned least, unsigned most = 10'000'000)
 {
     const auto validate = [=](std::string& text) -> std::string {
-        unsigned value = 0;
-        const char* end = text.data() + text.size();
-        const auto [rest, error] = std::from_chars(text.data(), end, value);
-        if (error != std::errc() || rest != end || value < least || value > most)
+        const bool hex = transfer::lower_case(text).starts_with("0x");
+        const auto value = transfer::whole_number(text.substr(hex ? 2 : 0), hex ? 16 : 10);
+        if (!value || *value < least || *value > most)
             return fmt::format("'{}' is not a whole number from {} to {}", text, least, most);
-        text = std::to_string(value); // CLI11 would read a leading zero as octal.
+        text = std::to_string(*value); // CLI11 would read a leading zero as octal.
         return {};
     };
     return {validate, ""};
@@ -155,6 +157,99 @@ void add_bench(CLI::App& cmxx, bench::LifeOptions& options, bench::ProbeOptions&
     });
 }
 
+/// Unlike a default, an absent value shows that the user did not give the option.
+template <typename T>
+CLI::Option* add_optional(CLI::App& app, const std::string& name, const std::string& type,
+                          std::optional<T>& value, const std::string& help)
+{
+    const auto store = [&value](const CLI::results_t& given) {
+        if constexpr (std::is_integral_v<T>)
+            value = static_cast<T>(std::stoul(given.front()));
+        else
+            value = given.front();
+        return true;
+    };
+    return app.add_option(name, store, help)->type_name(type);
+}
+
+/// Every job parses them all, so that Options::check() can say whose a misplaced one is.
+void add_data_options(CLI::App& app, transfer::Job job, transfer::Options& options)
+{
+    using enum transfer::Job;
+    const auto shown = [](bool applies) { return applies ? "Data" : ""; };
+    add_optional(app, "-s,--send-string", "TEXT", options.send_string, "Send this string")
+        ->group(shown(job == send));
+    add_optional(app, "-w,--write-string", "TEXT", options.write_string, "Write this string")
+        ->group(shown(job == write));
+    add_optional(app, "-r,--read-string", "TEXT", options.read_string, "Offer this string")
+        ->group(shown(job == respond));
+    add_optional(app, "-f,--file", "PATH", options.file, "The data; - is standard input")
+        ->group(shown(job != receive && job != read));
+    add_optional(app, "-o,--output", "PATH", options.output,
+                 "Store the data here instead of printing it")
+        ->group(shown(job != send && job != write));
+    add_optional(app, "--immediate", "VALUE", options.immediate,
+                 "32 bits for the peer to print; not on iWARP")
+        ->transform(number_from(0, UINT32_MAX))
+        ->group(shown(job == send || job == write));
+    add_optional(app, "--gpu", "PCI-ADDRESS", options.gpu, "Keep the buffer on this NVIDIA GPU")
+        ->group("Data");
+}
+
+void add_link_options(CLI::App& app, transfer::Options& options)
+{
+    app.option_defaults()->group("Link");
+    add_optional(app, "-d,--device", "NAME", options.device, "The RDMA device (default: any)");
+    add_optional(app, "-g,--gid-index", "N", options.gid_index, "The local GID (default: any)")
+        ->transform(number_from(0, UINT8_MAX));
+    add_optional(app, "--num-connections", "N", options.connections,
+                 "Connections to use (default: 1, or as the client asks)")
+        ->transform(number_from(1, transfer::most_connections));
+    app.add_option("--transport-type", options.transport_type, "RC; DC is refused")
+        ->type_name("TYPE");
+    add_number(app, "--timeout", options.timeout_seconds,
+               "Give up on a peer that is silent for this many seconds", number_from(2));
+
+    app.option_defaults()->group("With the connection manager");
+    add_optional(app, "--server-addr", "HOST", options.server_address,
+                 "Connect to this name, address or GID (default: listen)");
+    add_optional(app, "--server-addr-type", "TYPE", options.server_address_type,
+                 "ipv4, ipv6 or gid (default: inferred)");
+    add_optional(app, "-p,--listen-port", "N", options.listen_port,
+                 fmt::format("The listener's port (default: {})", transfer::Options::default_port))
+        ->transform(number_from(1, UINT16_MAX));
+    app.add_flag("--use-rdma-cm", options.use_rdma_cm, "The default");
+
+    app.option_defaults()->group("With descriptor files instead");
+    add_optional(app, "--local-descriptor-path", "PATH", options.local_descriptor,
+                 "Write this side's descriptor here");
+    add_optional(app, "--remote-descriptor-path", "PATH", options.remote_descriptor,
+                 "Wait for the peer's descriptor here");
+    add_optional(app, "--remote-resource-descriptor-path", "PATH", options.resource_descriptor,
+                 "respond writes it; write and read wait for it");
+}
+
+void add_transfers(CLI::App& cmxx, transfer::Options& options)
+{
+    for (const transfer::JobHelp& help : transfer::job_help) {
+        CLI::App& app = *cmxx.add_subcommand(help.name, help.summary);
+        app.footer(fmt::format("{}\n\nExamples:\n{}", transfer::common_help, help.examples));
+        add_data_options(app, help.job, options);
+        add_link_options(app, options);
+        app.callback([&] {
+            options.job = help.job;
+            transfer::run(options);
+        });
+    }
+    cmxx.footer(transfer::overview);
+}
+
+int complain_of_usage(const std::exception& error)
+{
+    fmt::print(stderr, "cmxx: {}; see --help\n", error.what());
+    return exit_usage;
+}
+
 /// Leaves out the lists of excluded options, which would bury the descriptions.
 class BriefHelp : public CLI::Formatter {
 public:
@@ -176,14 +271,17 @@ int run(int argc, char** argv)
     bench::LifeOptions life_options;
     bench::ProbeOptions probe_options;
     add_bench(app, life_options, probe_options);
+    transfer::Options transfer_options;
+    add_transfers(app, transfer_options);
 
     try {
         app.parse(argc, argv);
     } catch (const CLI::Success& help) {
         return app.exit(help);
     } catch (const CLI::ParseError& error) {
-        fmt::print(stderr, "cmxx: {}; see --help\n", error.what());
-        return exit_usage;
+        return complain_of_usage(error);
+    } catch (const transfer::UsageError& error) {
+        return complain_of_usage(error);
     }
     if (app.get_subcommands().empty()) {
         fmt::print(stderr, "{}", app.help());

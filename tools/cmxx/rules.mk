@@ -3,10 +3,11 @@
 
 TOOLS += build/bin/cmxx
 
-cmxx_sources := $(wildcard tools/cmxx/*.cpp tools/cmxx/*/*.cpp)
+cmxx_sources := $(filter-out tools/cmxx/tests/%,$(wildcard tools/cmxx/*.cpp tools/cmxx/*/*.cpp))
 cmxx_objects := $(cmxx_sources:%.cpp=build/%.o)
 cmxx_flags := -std=c++20 -Wall -Wextra -Werror -Itools/cmxx
 cmxx_optimize := -O2
+cmxx_libraries := -lrdmacm -libverbs -lfmt -lxxhash
 
 # Parsing arguments is not worth the minute that optimising CLI11 takes.
 build/tools/cmxx/main.o: cmxx_optimize := -O0
@@ -14,7 +15,7 @@ build/tools/cmxx/main.o: cmxx_optimize := -O0
 build/bin/cmxx: $(cmxx_objects)
 	@echo '  LD      $@'
 	@mkdir -p $(@D)
-	@$(CXX) $(LDFLAGS) -o $@ $^ -lrdmacm -libverbs -lfmt
+	@$(CXX) $(LDFLAGS) -o $@ $^ $(cmxx_libraries)
 
 build/tools/cmxx/%.o: tools/cmxx/%.cpp tools/cmxx/rules.mk
 	@echo '  CXX     $<'
@@ -22,3 +23,4 @@ build/tools/cmxx/%.o: tools/cmxx/%.cpp tools/cmxx/rules.mk
 	@$(CXX) $(cmxx_flags) $(cmxx_optimize) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
 
 -include $(cmxx_objects:.o=.d)
+include tools/cmxx/tests/rules.mk

@@ -21,11 +21,12 @@ void interrupt_on(int signal, void (*handler)(int))
 
 } // namespace
 
-void start_ticking()
+void start_ticking(unsigned first_tick_seconds)
 {
     interrupt_on(SIGALRM, [](int) {});
     const timeval second = {.tv_sec = 1, .tv_usec = 0};
-    const itimerval timer = {.it_interval = second, .it_value = second};
+    const timeval first = {.tv_sec = first_tick_seconds, .tv_usec = 0};
+    const itimerval timer = {.it_interval = second, .it_value = first};
     check(setitimer(ITIMER_REAL, &timer, nullptr), "cannot start a timer");
 }
 

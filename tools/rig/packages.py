@@ -14,7 +14,7 @@ from .host import CACHE, RigError, locked, made_once, output_of, say, step
 # None of these starts a service.
 BUILD_TOOLS = ("make", "g++", "dwarves", "python3-pyelftools", "xz-utils", "kmod", "libelf1",
                "libssl3", "pkg-config", "librdmacm-dev", "libcli11-dev", "libfmt-dev",
-               "nlohmann-json3-dev", "libpcap-dev")
+               "nlohmann-json3-dev", "libpcap-dev", "libxxhash-dev")
 GUEST_TOOLS = ("qemu-system-x86", "busybox-static", "cpio", "iproute2", "procps", "rdmacm-utils",
                "ibverbs-providers", "ibverbs-utils")
 UML_TOOLS = ("bc", "bison", "flex")
@@ -89,6 +89,10 @@ def guest_services() -> Path:
 
 def subnet_tools() -> Path:
     return _for_guests("subnet", "the subnet manager", SUBNET_TOOLS)
+
+
+def perftest() -> Path:
+    return _for_guests("perftest", "perftest", ["perftest"])
 
 
 def ipxe() -> Path:

@@ -4,6 +4,7 @@
 #include "error.hpp"
 #include "owned.hpp"
 
+#include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
@@ -15,17 +16,33 @@ namespace cmxx::rdma {
 
 Address::Address(const sockaddr& address)
 {
-    std::memcpy(&ipv6_, &address,
-                address.sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6));
+    std::memcpy(&infiniband_, &address,
+                address.sa_family == AF_INET ? sizeof(sockaddr_in)
+                : address.sa_family == AF_IB ? sizeof(sockaddr_ib)
+                                             : sizeof(sockaddr_in6));
 }
 
-Address Address::parse(const std::string& host)
+Address Address::parse(const std::string& host, int family)
 {
+    addrinfo wanted = {};
+    wanted.ai_family = family;
+    const char* kind = family == AF_INET ? "IPv4" : family == AF_INET6 ? "IPv6" : "IP";
     addrinfo* found = nullptr;
-    if (const int error = getaddrinfo(host.c_str(), nullptr, nullptr, &found))
-        fail("'{}' is not an IP address or a known host: {}", host, gai_strerror(error));
+    if (const int error = getaddrinfo(host.c_str(), nullptr, &wanted, &found))
+        fail("'{}' is not an {} address or a known host: {}", host, kind, gai_strerror(error));
     const Owned<addrinfo, freeaddrinfo> list(found);
     return Address(*list->ai_addr);
+}
+
+Address Address::of_gid(const ibv_gid& gid)
+{
+    Address address;
+    address.infiniband_.sib_family = AF_IB;
+    address.infiniband_.sib_pkey = 0xffff;
+    std::memcpy(&address.infiniband_.sib_addr, &gid, sizeof(gid));
+    address.infiniband_.sib_sid = htobe64(RDMA_IB_PS_IB);
+    address.infiniband_.sib_sid_mask = htobe64(RDMA_IB_IP_PS_MASK);
+    return address;
 }
 
 std::vector<Address> Address::of_this_host()
@@ -48,8 +65,28 @@ std::vector<Address> Address::of_this_host()
 Address Address::with_port(std::uint16_t port) const
 {
     Address copy = *this;
-    copy.ipv6_.sin6_port = htons(port);
+    if (family() == AF_IB) {
+        copy.infiniband_.sib_sid = htobe64(RDMA_IB_PS_IB | port);
+        copy.infiniband_.sib_sid_mask = UINT64_MAX;
+    } else {
+        copy.ipv6_.sin6_port = htons(port);
+    }
     return copy;
+}
+
+std::uint16_t Address::port() const
+{
+    return family() == AF_IB ? be64toh(infiniband_.sib_sid) : ntohs(ipv6_.sin6_port);
+}
+
+rdma_port_space Address::port_space() const
+{
+    return family() == AF_IB ? RDMA_PS_IB : RDMA_PS_TCP;
+}
+
+bool Address::is_link_local() const
+{
+    return family() == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&ipv6_.sin6_addr);
 }
 
 bool Address::is_wildcard() const
@@ -61,14 +98,16 @@ bool Address::is_wildcard() const
 std::string Address::host() const
 {
     std::array<char, NI_MAXHOST> number = {};
+    if (family() == AF_IB)
+        return inet_ntop(AF_INET6, &infiniband_.sib_addr, number.data(), number.size());
     getnameinfo(raw(), sizeof(ipv6_), number.data(), number.size(), nullptr, 0, NI_NUMERICHOST);
     return number.data();
 }
 
 std::string Address::text() const
 {
-    return ipv6_.sin6_family == AF_INET6 ? fmt::format("[{}]:{}", host(), port())
-                                         : fmt::format("{}:{}", host(), port());
+    return family() != AF_INET ? fmt::format("[{}]:{}", host(), port())
+                               : fmt::format("{}:{}", host(), port());
 }
 
 sockaddr* Address::raw() const

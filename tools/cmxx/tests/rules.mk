@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0
+# Test programs that are made of the parts of cmxx, and a test double of the CUDA driver.
+
+TOOLS += build/bin/cmxx-rogue-peer build/bin/cmxx-gpu-test build/cuda-double/libcuda.so.1
+
+gpu_test_objects := $(patsubst %.cpp,build/gpu-test/%.o,tools/cmxx/tests/gpu_test.cpp \
+	$(addprefix tools/cmxx/transfer/,cuda.cpp gpu.cpp text.cpp))
+
+# It needs only the C library, so that it can be copied to a host that has a GPU.
+build/bin/cmxx-gpu-test: $(gpu_test_objects)
+	@echo '  LD      $@'
+	@mkdir -p $(@D)
+	@$(CXX) $(LDFLAGS) -static-libstdc++ -static-libgcc -o $@ $^
+
+build/gpu-test/%.o: %.cpp tools/cmxx/tests/rules.mk
+	@echo '  CXX     $<'
+	@mkdir -p $(@D)
+	@$(CXX) $(cmxx_flags) -DFMT_HEADER_ONLY $(CPPFLAGS) $(CXXFLAGS) -O0 -MMD -MP -c -o $@ $<
+
+build/cuda-double/libcuda.so.1: tools/tests/cuda_double.cpp tools/cmxx/tests/rules.mk
+	@echo '  CXX     $<'
+	@mkdir -p $(@D)
+	@$(CXX) $(cmxx_flags) $(CPPFLAGS) $(CXXFLAGS) $(LDFLAGS) -shared -fPIC -Wl,-soname,$(@F) \
+		-o $@ $< -libverbs
+
+rogue_peer_objects := build/tools/cmxx/tests/rogue_peer.o \
+	$(filter-out build/tools/cmxx/main.o build/tools/cmxx/bench/%,$(cmxx_objects))
+
+build/bin/cmxx-rogue-peer: $(rogue_peer_objects)
+	@echo '  LD      $@'
+	@mkdir -p $(@D)
+	@$(CXX) $(LDFLAGS) -o $@ $^ $(cmxx_libraries)
+
+-include $(gpu_test_objects:.o=.d) build/tools/cmxx/tests/rogue_peer.d
