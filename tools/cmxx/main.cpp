@@ -137,9 +137,8 @@ void add_probe(CLI::App& bench, bench::ProbeOptions& options)
     });
 }
 
-void add_bench(CLI::App& cmxx, bench::LifeOptions& options, bench::ProbeOptions& probe_options)
+void add_bench(CLI::App& app, bench::LifeOptions& options, bench::ProbeOptions& probe_options)
 {
-    CLI::App& app = *cmxx.add_subcommand("bench", "Time connection set-up and teardown");
     app.footer(bench_footer)->require_subcommand(0, 1);
     add_probe(app, probe_options);
     add_common_options(app, options);
@@ -234,8 +233,10 @@ void add_transfers(CLI::App& cmxx, transfer::Options& options)
     for (const transfer::JobHelp& help : transfer::job_help) {
         CLI::App& app = *cmxx.add_subcommand(help.name, help.summary);
         app.footer(fmt::format("{}\n\nExamples:\n{}", transfer::common_help, help.examples));
-        add_data_options(app, help.job, options);
-        add_link_options(app, options);
+        app.preparse_callback([&](std::size_t) {
+            add_data_options(app, help.job, options);
+            add_link_options(app, options);
+        });
         app.callback([&] {
             options.job = help.job;
             transfer::run(options);
@@ -270,7 +271,9 @@ int run(int argc, char** argv)
 
     bench::LifeOptions life_options;
     bench::ProbeOptions probe_options;
-    add_bench(app, life_options, probe_options);
+    // Adding options is most of the start-up time, so only the chosen subcommand gets its own.
+    CLI::App& bench = *app.add_subcommand("bench", "Time connection set-up and teardown");
+    bench.preparse_callback([&](std::size_t) { add_bench(bench, life_options, probe_options); });
     transfer::Options transfer_options;
     add_transfers(app, transfer_options);
 

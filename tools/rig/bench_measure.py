@@ -36,6 +36,7 @@ class Figure:
     details: dict[str, Any] = field(default_factory=dict)
     note: str = ""
     timed_out: int = 0  # connections that a storm never made; finishing would have taken longer
+    own_target: tuple[str, bool] | None = None  # for work with another rival than Linux; if met
 
 
 # Takes one guest, or a client and a server.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from . import bench_measure as measure
+from . import bench_transfer as transfer
 from .bench_measure import Measure
 from .host import RigError
 from .machine import Machine
@@ -104,6 +105,12 @@ ROWS = [
     *_flat_probe("close", "closing a channel, per id of {:,}"),
     *_flat_probe("resolve", "an ephemeral port among {:,}", 25_000),
     *_flat("neighbour", "a neighbour update among {:,} ids", measure.neighbour_events),
+
+    *(Row(f"{operation}-{device}", "files", f"cmxx {operation}, 128 MiB on {device}",
+          transfer.file(device, operation, transfer.LARGE))
+      for device in transfer.DEVICES for operation in transfer.OPERATIONS),
+    Row("send-small", "files", "cmxx send, 1 KiB on rxe",
+        transfer.file("rxe", "send", transfer.SMALL)),
 
     Row("two-cpus", "scale", "two process pairs on two CPUs", measure.throughput(2, 1500),
         unit=RATE, setting=PARALLEL),

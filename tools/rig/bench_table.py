@@ -78,6 +78,8 @@ class Results:
         if row.among_few:
             target = f"{FLAT}x of {row.among_few}"
             checks += [growth <= FLAT] if growth else []
+        if (figure := self.figures.get((row.name, lineup))) and figure.own_target:
+            target, checks = figure.own_target[0], [figure.own_target[1]]
         verdict = ("met" if all(checks) else "MISSED") if checks else ""
         return ["" if mixed else row.name,
                 f"  only the {lineup.removeprefix('ours-')} is ours" if mixed else row.work,

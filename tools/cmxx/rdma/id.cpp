@@ -28,7 +28,10 @@ void Id::bind(const Address& local)
 {
     if (rdma_bind_addr(raw(), local.raw()) == 0)
         return;
-    const int error = errno;
+    int error = errno;
+    // That is how the kernel says that a wildcard's port is taken.
+    if (error == EADDRNOTAVAIL && local.is_wildcard())
+        error = EADDRINUSE;
     fail("cannot bind to {}: {}", local.text(),
          error == ENODEV ? "no RDMA device has that address"
                          : std::generic_category().message(error));

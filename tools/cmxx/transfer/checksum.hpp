@@ -4,7 +4,7 @@
 #include "error.hpp"
 #include "owned.hpp"
 
-#include <xxhash.h>
+#include <xxh_x86dispatch.h> // xxhash.h, with the widest vectors that the CPU has
 
 #include <span>
 

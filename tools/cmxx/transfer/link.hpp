@@ -25,7 +25,8 @@ struct Link {
     bool speaks_first = true;
 };
 
-inline constexpr std::uint8_t most_retries = 7;
+/// rxe takes seven to mean for ever.
+inline constexpr std::uint8_t most_retries = 6;
 
 inline Greeting new_greeting(const Options& options)
 {

@@ -20,16 +20,24 @@ int reach_of(const ibv_gid_entry& entry)
     return IN6_IS_ADDR_V4MAPPED(&address) ? 3 : IN6_IS_ADDR_LINKLOCAL(&address) ? 1 : 2;
 }
 
+/// Those of all the device's ports.
+std::vector<ibv_gid_entry> gids_of(ibv_context* device)
+{
+    std::vector<ibv_gid_entry> entries(UINT16_MAX / sizeof(ibv_gid_entry)); // one call's limit
+    const ssize_t count = ibv_query_gid_table(device, entries.data(), entries.size(), 0);
+    check_verb(count < 0 ? -count : 0, "cannot list the RDMA device's GIDs");
+    entries.resize(count);
+    return entries;
+}
+
 bool choose_gid(Port& port, std::optional<unsigned> wanted)
 {
     int best = -1;
-    for (unsigned index = 0; std::cmp_less(index, port.attributes.gid_tbl_len); ++index) {
-        ibv_gid_entry entry = {};
-        if (wanted.value_or(index) == index &&
-            ibv_query_gid_ex(port.device.get(), port.number, index, &entry, 0) == 0 &&
+    for (const ibv_gid_entry& entry : gids_of(port.device.get())) {
+        if (entry.port_num == port.number && wanted.value_or(entry.gid_index) == entry.gid_index &&
             reach_of(entry) > best) {
             best = reach_of(entry);
-            port.gid_index = index;
+            port.gid_index = entry.gid_index;
             port.gid = entry.gid;
         }
     }

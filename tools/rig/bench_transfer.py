@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Instructions to move a file with cmxx, beside rcopy and the device's own RDMA writes."""
+
+import itertools
+from functools import cache
+
+from . import packages
+from .bench_measure import TIMEOUT, Figure, Measure, instructions_of
+from .guest import Guest
+
+LARGE, SMALL = 128 << 20, 1 << 10
+RCOPY_GAIN, RAW_SHARE = 2.0, 0.9  # the target is either of these
+DEVICES = {"rxe": "192.0.2.1", "siw": "198.51.100.1"}
+# The listener's arguments and the client's.
+OPERATIONS = {"send": ("receive --output copy", "send --file original"),
+              "write": ("respond --output copy", "write --file original"),
+              "read": ("respond --file original", "read --output copy")}
+
+_PORTS = itertools.count(18000)
+_RAW_WRITE_SIZE = 256 << 10
+
+
+def _both_ends(guest: Guest, server: str, client: str, then: str = "wait $!") -> int:
+    """All that the two programs cost, from their start. $port is theirs."""
+    guest.check("rm -f copy")
+    return instructions_of(guest, f"""port={next(_PORTS)}; {server} 2>&1 &
+        sleep 2; {client} 2>&1; {then}""")
+
+
+def _copying(guest: Guest, size: int, server: str, client: str, then: str = "wait $!") -> int:
+    for length in SMALL, size:  # the first run reads the programs from the host
+        guest.check(f"head -c {length} /dev/urandom >original", TIMEOUT)
+        count = _both_ends(guest, server, client, then)
+        guest.check("cmp original copy; rm original copy", TIMEOUT)
+    return count
+
+
+@cache
+def _rcopy(guest: Guest, device: str, size: int) -> int:
+    # Its server never ends by itself.
+    return _copying(guest, size, "rcopy -p $port",
+                    f"rcopy original {DEVICES[device]}:copy -p $port", "kill $!")
+
+
+@cache
+def _raw_writes(guest: Guest, device: str, size: int) -> int:
+    """What ib_write_bw needs for that many more bytes, which leaves out its long start."""
+    root = packages.perftest()
+
+    def writing(count: int) -> int:
+        # It polls without sleeping. At idle priority that takes no time from the device.
+        command = (f"LD_LIBRARY_PATH={root}/usr/lib/x86_64-linux-gnu "
+                   f"chrt --idle 0 {root}/usr/bin/ib_write_bw "
+                   f"-d {device}0 -R -F -N -p $port -s {_RAW_WRITE_SIZE} -n {count}")
+        return _both_ends(guest, command, f"{command} {DEVICES[device]}")
+
+    count = size // _RAW_WRITE_SIZE
+    writing(5)
+    return writing(2 * count) - writing(count)
+
+
+def judge(ours: int, rcopy: int, raw: int | None) -> Figure:
+    """A small file has no raw figure, and must only be no slower than with rcopy."""
+    details = {"rcopy": rcopy, "raw_writes": raw}
+    note = f"{rcopy / ours:.2f}x as fast as rcopy's {rcopy:,}"
+    if raw is None:
+        return Figure(ours, details, note, own_target=("1x rcopy", ours <= rcopy))
+    met = rcopy / ours >= RCOPY_GAIN or raw / ours >= RAW_SHARE
+    return Figure(ours, details, f"{note}, {raw / ours:.0%} as fast as raw writes' {raw:,}",
+                  own_target=(f"{RCOPY_GAIN:g}x rcopy or {RAW_SHARE:.0%} raw", met))
+
+
+def file(device: str, operation: str, size: int) -> Measure:
+    # The clock of a counted guest leaps whenever the guest is idle.
+    server, client = (f"cmxx {arguments} --listen-port $port --timeout 10000000"
+                      for arguments in OPERATIONS[operation])
+
+    def measure(guest: Guest) -> Figure:
+        ours = _copying(guest, size, server, f"{client} --server-addr {DEVICES[device]}")
+        return judge(ours, _rcopy(guest, device, size),
+                     _raw_writes(guest, device, size) if size >= _RAW_WRITE_SIZE else None)
+    return measure
