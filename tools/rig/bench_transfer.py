@@ -4,7 +4,6 @@
 import itertools
 from functools import cache
 
-from . import packages
 from .bench_measure import TIMEOUT, Figure, Measure, instructions_of
 from .guest import Guest
 
@@ -17,7 +16,6 @@ OPERATIONS = {"send": ("receive --output copy", "send --file original"),
               "read": ("respond --file original", "read --output copy")}
 
 _PORTS = itertools.count(18000)
-_RAW_WRITE_SIZE = 256 << 10
 
 
 def _both_ends(guest: Guest, server: str, client: str, then: str = "wait $!") -> int:
@@ -44,19 +42,12 @@ def _rcopy(guest: Guest, device: str, size: int) -> int:
 
 @cache
 def _raw_writes(guest: Guest, device: str, size: int) -> int:
-    """What ib_write_bw needs for that many more bytes, which leaves out its long start."""
-    root = packages.perftest()
+    def writing(length: int) -> int:
+        return _both_ends(guest, "cmxx-raw-writes $port",
+                          f"cmxx-raw-writes $port {DEVICES[device]} {length}")
 
-    def writing(count: int) -> int:
-        # It polls without sleeping. At idle priority that takes no time from the device.
-        command = (f"LD_LIBRARY_PATH={root}/usr/lib/x86_64-linux-gnu "
-                   f"chrt --idle 0 {root}/usr/bin/ib_write_bw "
-                   f"-d {device}0 -R -F -N -p $port -s {_RAW_WRITE_SIZE} -n {count}")
-        return _both_ends(guest, command, f"{command} {DEVICES[device]}")
-
-    count = size // _RAW_WRITE_SIZE
-    writing(5)
-    return writing(2 * count) - writing(count)
+    writing(SMALL)
+    return writing(size)
 
 
 def judge(ours: int, rcopy: int, raw: int | None) -> Figure:
@@ -78,5 +69,5 @@ def file(device: str, operation: str, size: int) -> Measure:
     def measure(guest: Guest) -> Figure:
         ours = _copying(guest, size, server, f"{client} --server-addr {DEVICES[device]}")
         return judge(ours, _rcopy(guest, device, size),
-                     _raw_writes(guest, device, size) if size >= _RAW_WRITE_SIZE else None)
+                     _raw_writes(guest, device, size) if size > SMALL else None)
     return measure

@@ -91,10 +91,6 @@ def subnet_tools() -> Path:
     return _for_guests("subnet", "the subnet manager", SUBNET_TOOLS)
 
 
-def perftest() -> Path:
-    return _for_guests("perftest", "perftest", ["perftest"])
-
-
 def ipxe() -> Path:
     """Its image, which QEMU boots like a kernel. Installing it would change the boot menu."""
     return _for_guests("ipxe", "iPXE", ["ipxe"]) / "boot/ipxe.lkrn"

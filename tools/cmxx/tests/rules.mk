@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Test programs that are made of the parts of cmxx, and a test double of the CUDA driver.
 
-TOOLS += build/bin/cmxx-rogue-peer build/bin/cmxx-gpu-test build/cuda-double/libcuda.so.1
+TOOLS += build/bin/cmxx-gpu-test build/cuda-double/libcuda.so.1
 
 gpu_test_objects := $(patsubst %.cpp,build/gpu-test/%.o,tools/cmxx/tests/gpu_test.cpp \
 	$(addprefix tools/cmxx/transfer/,cuda.cpp gpu.cpp text.cpp))
@@ -23,12 +23,15 @@ build/cuda-double/libcuda.so.1: tools/tests/cuda_double.cpp tools/cmxx/tests/rul
 	@$(CXX) $(cmxx_flags) $(CPPFLAGS) $(CXXFLAGS) $(LDFLAGS) -shared -fPIC -Wl,-soname,$(@F) \
 		-o $@ $< -libverbs
 
-rogue_peer_objects := build/tools/cmxx/tests/rogue_peer.o \
-	$(filter-out build/tools/cmxx/main.o build/tools/cmxx/bench/%,$(cmxx_objects))
+peer_programs := build/bin/cmxx-rogue-peer build/bin/cmxx-raw-writes
+peer_objects := $(filter-out build/tools/cmxx/main.o build/tools/cmxx/bench/%,$(cmxx_objects))
+TOOLS += $(peer_programs)
 
-build/bin/cmxx-rogue-peer: $(rogue_peer_objects)
+build/bin/cmxx-rogue-peer: build/tools/cmxx/tests/rogue_peer.o
+build/bin/cmxx-raw-writes: build/tools/cmxx/tests/raw_writes.o
+$(peer_programs): $(peer_objects)
 	@echo '  LD      $@'
 	@mkdir -p $(@D)
 	@$(CXX) $(LDFLAGS) -o $@ $^ $(cmxx_libraries)
 
--include $(gpu_test_objects:.o=.d) build/tools/cmxx/tests/rogue_peer.d
+-include $(gpu_test_objects:.o=.d) $(wildcard build/tools/cmxx/tests/*.d)
