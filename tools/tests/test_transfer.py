@@ -9,7 +9,8 @@ import pytest
 from programs import gid_of, on_any_device, on_cards, over_ib_cm, remove_device
 from rig import modules
 from rig.host import BUILD
-from transfers import OPERATIONS, SAMPLE, SAMPLE_SIZE, TIMEOUT, Sides, checksum_in, complaint
+from transfers import (OPERATIONS, SAMPLE, SAMPLE_SIZE, TIMEOUT, Sides, cause, checksum_in,
+                       complaint, copy_file, rogue)
 
 slow = pytest.mark.slow
 on_rxe = pytest.mark.devices("rxe")
@@ -27,24 +28,10 @@ def sides(guest):
     return Sides(guest)
 
 
-def cause(job):
-    return complaint(job.wait(TIMEOUT))
-
-
-def copy_file(sides, operation, way, options="", file=SAMPLE):
-    source, sink = OPERATIONS[operation]
-    gave, got = sides.transfer(f"{source} --file {file} {options}",
-                               f"{sink} --output copy {options}", way)
-    assert checksum_in(gave) == checksum_in(got)
-    assert sides.shell(f"cmp {file} copy; rm copy; ls -A") == ""
-    return got
-
-
 @on_any_device
 @each_operation
 def test_a_file(sides, operation):
-    assert f"received {SAMPLE_SIZE} bytes" in copy_file(sides, operation, "manager",
-                                                        "--num-connections 3")
+    assert f" {SAMPLE_SIZE} bytes" in copy_file(sides, operation, "manager", "--num-connections 3")
 
 
 @over_ib_cm
@@ -151,9 +138,19 @@ def test_slow_pipes_are_not_silence(sides):
 @slow
 @on_rxe
 @each_operation
-@pytest.mark.disruptive
+def test_pipes(sides, operation):
+    source, sink = OPERATIONS[operation]
+    listener = sides.listen(f"{sink} --output - | cat >copy", before=" ")
+    sides.connect(f"{source} --file - --num-connections 2", f"cat {SAMPLE} |").check(TIMEOUT)
+    listener.check(TIMEOUT)
+    sides.shell(f"cmp {SAMPLE} copy")
+
+
+@slow
+@pytest.mark.devices("siw")
+@each_operation
 def test_a_file_larger_than_memory(guests, machine, operation):
-    (guest,) = guests(replace(machine, memory_mib=256, devices=("siw",), poisoned=False))
+    (guest,) = guests(replace(machine, memory_mib=256, poisoned=False))
     with open(guest.share / "large", "wb") as large:
         for mebibyte in range(300):
             large.write(mebibyte.to_bytes(4, "big") * (1 << 18))
@@ -162,6 +159,7 @@ def test_a_file_larger_than_memory(guests, machine, operation):
                                  f"{sink} --output /run/share/copy --num-connections 2"):
         job.check(600)
     assert (guest.share / "copy").read_bytes() == (guest.share / "large").read_bytes()
+    (guest.share / "copy").unlink()
     assert not list(guest.share.glob(".cmxx-*"))
 
 
@@ -373,10 +371,6 @@ def test_both_sides_write_one_descriptor(sides):
     first = sides.describe("receive", "a", "b")
     sides.describe("send -s hello", "a", "b")
     assert "'a' was overwritten: are one side's paths swapped?" in cause(first)
-
-
-def rogue(sides, misdeed):
-    return sides.shell(f"cmxx-rogue-peer {misdeed} $ADDRESS {sides.port}")
 
 
 @on_rxe

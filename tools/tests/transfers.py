@@ -100,3 +100,20 @@ class Sides:
 
     def assert_copy_survived(self):
         assert self.shell("cat copy; ls -A").split() == ["precious", "copy", "input"]
+
+
+def cause(job):
+    return complaint(job.wait(TIMEOUT))
+
+
+def copy_file(sides, operation, way, options="", file=SAMPLE):
+    source, sink = OPERATIONS[operation]
+    gave, got = sides.transfer(f"{source} --file {file} {options}",
+                               f"{sink} --output copy {options}", way)
+    assert checksum_in(gave) == checksum_in(got)
+    assert sides.shell(f"cmp {file} copy; rm copy; ls -A") == ""
+    return got
+
+
+def rogue(sides, misdeed):
+    return sides.shell(f"cmxx-rogue-peer {misdeed} $ADDRESS {sides.port}")
