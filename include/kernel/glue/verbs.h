@@ -8,7 +8,8 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/mlx4-abi.h>
 #include <rdma/uverbs_ioctl.h>
-#if __has_include(<rdma/iter.h>)
+/* Stable updates have moved this and its helpers to a header of their own. */
+#ifndef rdma_umem_for_each_dma_block
 #include <rdma/iter.h>
 #endif
 
