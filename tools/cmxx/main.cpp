@@ -278,6 +278,10 @@ int run(int argc, char** argv)
     add_transfers(app, transfer_options);
 
     try {
+        // As from --output=$UNSET. CLI11 would take the next argument for the value.
+        for (const std::string_view argument : std::span(argv, argc))
+            if (argument.starts_with("--") && argument.find('=') == argument.size() - 1)
+                throw transfer::UsageError(fmt::format("{} has no value", argument));
         app.parse(argc, argv);
     } catch (const CLI::Success& help) {
         return app.exit(help);

@@ -40,7 +40,8 @@ class Visit:
 def _plan(rows: list[Row], lineups: Sequence[str]) -> list[Visit]:
     return [Visit(setting, lineup, [row for row in rows if row.setting == setting])
             for setting in dict.fromkeys(row.setting for row in rows)
-            for lineup in lineups if setting.two_guests or lineup not in MIXED]
+            for lineup in lineups if setting.two_guests or lineup not in MIXED
+            if lineup in (setting.lineups or lineups)]
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from .machine import Machine
 class Setting:
     machine: Machine
     two_guests: bool = False
+    lineups: tuple[str, ...] | None = None  # if not all of them
 
 
 COUNTED = Setting(Machine(counted=True, devices=("rxe", "siw")))
@@ -28,6 +29,7 @@ PARALLEL = Setting(Machine(cpus=2, parallel=True))
 # A spinlock reaches its tracepoint only with a third CPU, and not under a hypervisor.
 CONTENDED = Setting(Machine(cpus=4, parallel=True, qemu_arguments=("-cpu", "max,-hypervisor")))
 CABLED = Setting(Machine(cpus=1), two_guests=True)
+CABLED_FOR_FILES = replace(CABLED, lineups=("ours",))
 
 INSTRUCTIONS, RATE = "instructions", "lives/s"
 FLAT = 1.25  # the most that an operation may cost among many, relative to among few
@@ -136,6 +138,9 @@ ROWS = [
     *(Row(f"{operation}-{device}", "files", f"cmxx {operation}, 128 MiB on {device}",
           transfer.file(device, operation, transfer.LARGE))
       for device in transfer.DEVICES for operation in transfer.OPERATIONS),
+    *(Row(f"{operation}-cable", "cable", f"cmxx {operation}, 48 MiB between two guests",
+          transfer.file_over_cable(operation), unit="seconds", setting=CABLED_FOR_FILES)
+      for operation in transfer.OPERATIONS),
     Row("send-small", "files", "cmxx send, 1 KiB on rxe",
         transfer.file("rxe", "send", transfer.SMALL)),
 

@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Instructions to move a file with cmxx, beside rcopy and the device's own RDMA writes."""
+"""Instructions and seconds to move a file with cmxx, beside rcopy and the device's own RDMA writes."""
 
 import itertools
+import statistics
 from functools import cache
 
 from .bench_measure import TIMEOUT, Figure, Measure, instructions_of
 from .guest import Guest
+from .host import RigError
 
 LARGE, SMALL = 128 << 20, 1 << 10
+OVER_CABLE = 48 << 20
 RCOPY_GAIN, RAW_SHARE = 2.0, 0.9  # the target is either of these
 DEVICES = {"rxe": "192.0.2.1", "siw": "198.51.100.1"}
 # The listener's arguments and the client's.
@@ -50,7 +53,7 @@ def _raw_writes(guest: Guest, device: str, size: int) -> int:
     return writing(size)
 
 
-def judge(ours: int, rcopy: int, raw: int | None) -> Figure:
+def judge(ours: float, rcopy: float, raw: float | None) -> Figure:
     """A small file has no raw figure, and must only be no slower than with rcopy."""
     details = {"rcopy": rcopy, "raw_writes": raw}
     note = f"{rcopy / ours:.2f}x as fast as rcopy's {rcopy:,}"
@@ -61,13 +64,58 @@ def judge(ours: int, rcopy: int, raw: int | None) -> Figure:
                   own_target=(f"{RCOPY_GAIN:g}x rcopy or {RAW_SHARE:.0%} raw", met))
 
 
-def file(device: str, operation: str, size: int) -> Measure:
+def _commands(operation: str) -> tuple[str, str]:
     # The clock of a counted guest leaps whenever the guest is idle.
     server, client = (f"cmxx {arguments} --listen-port $port --timeout 10000000"
                       for arguments in OPERATIONS[operation])
+    return server, client
+
+
+def file(device: str, operation: str, size: int) -> Measure:
+    server, client = _commands(operation)
 
     def measure(guest: Guest) -> Figure:
         ours = _copying(guest, size, server, f"{client} --server-addr {DEVICES[device]}")
         return judge(ours, _rcopy(guest, device, size),
                      _raw_writes(guest, device, size) if size > SMALL else None)
+    return measure
+
+
+def _seconds(client: Guest, server: Guest, listen: str, call: str, size: int) -> float:
+    """From the client's start to its exit. A copy, on whichever guest, is checked afterwards."""
+    for guest in client, server:
+        guest.check(f"rm -f copy; seq 99999999 | head -c {size} >original", TIMEOUT)
+    port = next(_PORTS)
+    listener = server.start(f"port={port}; exec {listen}")
+    server.await_listener(port)
+    start, end = client.check(f"""port={port} size={size} start=$EPOCHREALTIME
+        {call} >output 2>&1; echo $start $EPOCHREALTIME""", TIMEOUT).split()
+    listener.stop()
+    copies = sum(guest.run("cmp original copy", TIMEOUT).status == 0 for guest in (client, server))
+    if copies != ("copy" in listen + call):
+        raise RigError(f"`{call}` left {copies} good copies")
+    return float(end) - float(start)
+
+
+@cache
+def _transfer_seconds(client: Guest, server: Guest, listen: str, call: str) -> float:
+    """The median of three, less what starting and connecting take."""
+    def median(size: int) -> float:
+        return statistics.median(_seconds(client, server, listen, call, size) for _ in range(3))
+
+    start_up = median(SMALL)
+    return round(median(OVER_CABLE) - start_up, 2)
+
+
+def file_over_cable(operation: str) -> Measure:
+    listen, call = _commands(operation)
+
+    def measure(client: Guest, server: Guest) -> Figure:
+        def seconds(*commands: str) -> float:
+            return _transfer_seconds(client, server, *commands)
+
+        return judge(seconds(listen, f"{call} --server-addr {server.address}"),
+                     seconds("rcopy -p $port", f"rcopy original {server.address}:copy -p $port"),
+                     seconds("cmxx-raw-writes $port",
+                             f"cmxx-raw-writes $port {server.address} $size"))
     return measure

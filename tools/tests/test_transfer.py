@@ -51,7 +51,8 @@ def test_the_fewest_and_the_most_connections(sides, operation, connections):
 @on_any_device
 @pytest.mark.parametrize("operation", ["send", pytest.param("write", marks=slow), "read"])
 def test_an_empty_file(sides, operation):
-    got = copy_file(sides, operation, "manager", file="/dev/null")
+    sides.shell(": >/run/empty")
+    got = copy_file(sides, operation, "manager", file="/run/empty")
     assert checksum_in(got) == "2d06800538d394c2"  # XXH3 of nothing
 
 
@@ -170,6 +171,33 @@ def test_on_linuxs_modules(guests, machine):
 
 
 @on_rxe
+def test_closed_messages_stay_out_of_the_data(guest, sides):
+    sink = sides.start(f"receive --listen-port {sides.port} --output copy 2>&-")
+    guest.await_listener(sides.port)
+    sides.connect("send --send-string new").check(TIMEOUT)
+    sink.check(TIMEOUT)
+    assert sides.shell("cat copy") == "new"
+
+
+@on_rxe
+def test_a_file_that_changes_is_not_delivered(sides):
+    sides.shell(f"cp {SAMPLE} input; echo precious >copy")
+    source = sides.listen("send --file input")
+    sides.shell("truncate -s 1000 input")
+    assert "changed while it was read" in cause(sides.connect("receive --output copy"))
+    assert "changed while it was read" in cause(source)
+    sides.assert_copy_survived()
+
+
+@on_rxe
+def test_a_descriptor_replaces_no_other_file(sides):
+    sides.shell("echo precious >notes")
+    assert "'notes' is not a descriptor, and would be lost" in cause(sides.start(
+        "receive --local-descriptor-path notes --remote-descriptor-path b"))
+    assert sides.shell("cat notes") == "precious\n"
+
+
+@on_rxe
 def test_a_link_and_a_mode_are_kept(sides):
     sides.shell("echo old >real; chown 12:34 real; chmod 640 real; ln -s real link")
     sides.transfer("send --send-string new", "receive --output link")
@@ -182,6 +210,7 @@ def test_a_link_and_a_mode_are_kept(sides):
     ("mkfifo fifo; cat fifo >got 2>&- &", "fifo", "[ -p fifo ]; sleep 1; cat got"),
     ("ln -s got dangling", "dangling", "[ -L dangling ]; cat got"),
     ("printf n >got", "/dev/stdout >>got", "tail -c +2 got"),
+    ("printf n >got", "/dev/fd/3 3>>got", "head -c 1 got; tail -c +3 got"),
     (":", "- >got", "cat got")])
 def test_special_outputs(sides, prepare, output, check):
     sides.shell(prepare)
@@ -253,6 +282,18 @@ def test_a_killed_sink(sides):
     sink.stop()
     assert "the peer disconnected" in cause(source)
     sides.assert_copy_survived()
+
+
+@slow
+@on_any_device
+@each_operation
+@pytest.mark.parametrize("victim", [0, 1], ids=["source", "sink"])
+def test_a_kill_with_data_in_flight(guest, sides, operation, victim):
+    source, sink = OPERATIONS[operation]
+    jobs = sides.pair(f"{source} --file /dev/zero", f"{sink} --output /dev/null")
+    guest.eventually("cat $(pgrep -x cmxx | sed 's|.*|/proc/&/io|') | grep -E 'wchar: [0-9]{8}'")
+    jobs[victim].stop()
+    assert "the peer" in cause(jobs[1 - victim])
 
 
 @slow
@@ -331,7 +372,7 @@ def test_descriptors_survive_windows(sides):
     source = sides.describe("write --write-string hello", "a", "b.txt", "memory.txt")
     sides.shell(r"""sed 's/$/\r/' a | iconv -t UTF-16 >a.txt
         { printf '\xef\xbb\xbf$ cat b\n\n'; sed 's/^/  /; s/$/ \r/' b | tr a-z A-Z; } >b.txt
-        tr '\n' ' ' <memory >memory.txt""")
+        head -n -1 memory | tr '\n' ' ' >memory.txt""")
     source.check(TIMEOUT)
     assert "hello\n" in sink.check(TIMEOUT)
 
@@ -347,7 +388,7 @@ def test_bad_descriptors(sides):
             for remote, seconds, why in [
                 ("old", 2, "'old' is stale"), ("cut", 9, "'cut' is truncated"),
                 ("edited", 9, "'edited' is damaged"), ("twice", 9, "more than one descriptor"),
-                ("newer", 9, "has format version 2"), ("live", 50, "'old-memory' is stale"),
+                ("newer", 9, "has format version 2"), ("live", 9, "'old-memory' is stale"),
                 ("own", 9, "own descriptor, not the peer's: they are swapped"),
                 ("old-memory", 9, "two files are swapped")]}
     for why, job in jobs.items():

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What cmxx's transfers refuse before they touch an RDMA device, and their help."""
 
+import re
 import shlex
 import subprocess
 
@@ -57,6 +58,9 @@ def test_help_has_examples(cmxx, job):
     (f"read {FILES}", "need --remote-resource-descriptor-path"),
     (f"receive {FILES} --use-rdma-cm", "replace the connection manager"),
     (f"read {FILES} --remote-resource-descriptor-path b", "a path of its own"),
+    (f"receive {FILES} --output a", "the same path as the data"),
+    ("receive --local-descriptor-path - --remote-descriptor-path b", "a descriptor needs a file"),
+    ("receive --output= --use-rdma-cm", "--output= has no value"),
 ])
 def test_wrong_options(cmxx, arguments, cause):
     assert cause in complaint(cmxx(arguments), status=2)
@@ -96,4 +100,4 @@ def test_an_unusable_gpu(cmxx, behaviour, address, cause):
     result = cmxx(f"receive --gpu {address}", CUDA_DOUBLE=behaviour,
                   LD_LIBRARY_PATH=str(BUILD / "cuda-double"))
     assert result.status == 1 and cause in result.output
-    assert "leaked 1" not in result.output
+    assert not re.search("leaked [^0]", result.output)

@@ -26,6 +26,8 @@ Address Address::parse(const std::string& host, int family)
 {
     addrinfo wanted = {};
     wanted.ai_family = family;
+    // As without hints: prefer a family that this host has an address of.
+    wanted.ai_flags = family == AF_UNSPEC ? AI_V4MAPPED | AI_ADDRCONFIG : 0;
     const char* kind = family == AF_INET ? "IPv4" : family == AF_INET6 ? "IPv6" : "IP";
     addrinfo* found = nullptr;
     if (const int error = getaddrinfo(host.c_str(), nullptr, &wanted, &found))

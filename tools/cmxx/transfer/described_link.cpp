@@ -72,7 +72,8 @@ public:
                     fail("'{}' was overwritten: are one side's paths swapped?", local_path_);
                 remote_file_.look([&](const std::string& text) { take_remote(text); });
             } else if (needs_window() && !link_.window) {
-                resource_file_.look([&](const std::string& text) { take_resource(text); });
+                resource_file_.look([&](const std::string& text) { take_resource(text); },
+                                    std::chrono::seconds(options_.timeout_seconds));
             } else if (!connected_) {
                 connect_queue_pairs();
             }
@@ -122,7 +123,8 @@ private:
         const ResourceDescriptor resource = ResourceDescriptor::parse(text);
         if (resource.run != remote_.run) {
             throw BadDescriptor(
-                fmt::format("is stale: it is not from the same run as '{}'", remote_file_.path()));
+                fmt::format("is stale: it is not from the same run as '{}'", remote_file_.path()),
+                true);
         }
         link_.window = resource.window;
     }
@@ -140,6 +142,10 @@ private:
 
     void greet()
     {
+        // While this side is stopped, as by Ctrl-Z, it is not the peer that is silent.
+        const auto now = Clock::now();
+        if (now - std::exchange(last_round_, now) > std::chrono::seconds(2))
+            silent_since_ = now;
         if (!knows_remote())
             return;
         if (Clock::now() - silent_since_ > std::chrono::seconds(options_.timeout_seconds)) {
@@ -214,6 +220,7 @@ private:
     ConnectionDescriptor local_;
     ConnectionDescriptor remote_;
     Clock::time_point silent_since_;
+    Clock::time_point last_round_;
     bool peer_answered_ = false;
     bool connected_ = false;
     bool peer_connected_ = false;

@@ -74,10 +74,11 @@ public:
             refuse("holds more than one descriptor: keep only the latest");
         words_.erase(words_.begin(), first);
 
-        const auto end = std::ranges::find(words_, "end");
-        if (end == words_.end())
-            refuse("is truncated: its last line should be 'end'");
-        words_.erase(end, words_.end());
+        // The last line need not be there: a terminal keeps a paste's until the user presses Enter.
+        const auto seal = std::ranges::find(words_, "checksum");
+        if (words_.end() - seal < 2 || seal[1].size() < checksum_of({}).size())
+            refuse("is truncated: its last lines should be 'checksum' and 'end'");
+        words_.erase(seal + 2, words_.end());
 
         if (const std::uint64_t version = number(title); version != format_version)
             refuse("has format version {}, and this cmxx reads {}", version, format_version);
@@ -112,6 +113,18 @@ private:
 };
 
 } // namespace
+
+bool is_blank(std::string_view text)
+{
+    return words_of(text).empty();
+}
+
+bool has_descriptor_title(std::string_view text)
+{
+    return std::ranges::any_of(words_of(text), [](const std::string& word) {
+        return word == connection_title || word == resource_title;
+    });
+}
 
 std::string ConnectionDescriptor::text() const
 {

@@ -13,7 +13,13 @@ inline constexpr std::size_t largest_descriptor = 64 << 10;
 
 /// Its text continues a sentence that begins with the file's name.
 struct BadDescriptor : std::runtime_error {
-    using runtime_error::runtime_error;
+    explicit BadDescriptor(const std::string& flaw, bool stale = false)
+        : runtime_error(flaw), is_stale(stale)
+    {
+    }
+
+    /// It is intact, and the user may be about to copy a newer one.
+    bool is_stale;
 };
 
 /// What the connection manager would have told the peer.
@@ -38,5 +44,8 @@ struct ResourceDescriptor {
     [[nodiscard]] std::string text() const;
     static ResourceDescriptor parse(std::string_view text);
 };
+
+bool is_blank(std::string_view text);
+bool has_descriptor_title(std::string_view text);
 
 } // namespace cmxx::transfer

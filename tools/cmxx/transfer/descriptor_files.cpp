@@ -9,6 +9,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <filesystem>
+
 namespace cmxx::transfer {
 namespace {
 
@@ -47,6 +49,11 @@ std::optional<std::string> text_of(const std::string& path)
 OfferedFile::OfferedFile(std::string path, std::string text)
     : path_(std::move(path)), text_(std::move(text))
 {
+    if (std::error_code absent; std::filesystem::is_regular_file(path_, absent)) {
+        const std::string earlier = text_of(path_).value_or("");
+        if (!is_blank(earlier) && !has_descriptor_title(earlier))
+            fail("'{}' is not a descriptor, and would be lost: choose another path", path_);
+    }
     Output output(path_);
     output.write(text_, stop_if_requested);
     output.commit();
@@ -67,7 +74,8 @@ bool OfferedFile::was_replaced() const
     return is_plain_file(path_) && text_of(path_).value_or(text_) != text_;
 }
 
-void AwaitedFile::look(const std::function<void(const std::string&)>& take)
+void AwaitedFile::look(const std::function<void(const std::string&)>& take,
+                       std::chrono::seconds patience)
 {
     const auto now = std::chrono::steady_clock::now();
     const std::optional<std::string> text = text_of(path_);
@@ -79,7 +87,7 @@ void AwaitedFile::look(const std::function<void(const std::string&)>& take)
     const bool settled = now - changed_ >= settling_time;
 
     // `cat >file` leaves it empty until the user pastes.
-    if (text_.empty()) {
+    if (is_blank(text_)) {
         if (settled && !std::exchange(told_of_emptiness_, true))
             note(fmt::format("'{}' is empty: truncated, or not yet pasted; still waiting", path_));
         return;
@@ -87,7 +95,7 @@ void AwaitedFile::look(const std::function<void(const std::string&)>& take)
     try {
         take(text_);
     } catch (const BadDescriptor& flaw) {
-        if (settled)
+        if (settled && (now - changed_ >= patience || !flaw.is_stale))
             fail("'{}' {}", path_, flaw.what());
     }
 }

@@ -29,8 +29,9 @@ public:
     explicit AwaitedFile(std::string path) : path_(std::move(path)) {}
 
     /// Hands over the text, if there is any. `take` may throw BadDescriptor, which ends the
-    /// command once the text has stopped changing.
-    void look(const std::function<void(const std::string&)>& take);
+    /// command once the text has stopped changing: soon, or after `patience` if it is stale.
+    void look(const std::function<void(const std::string&)>& take,
+              std::chrono::seconds patience = {});
 
     [[nodiscard]] const std::string& path() const { return path_; }
 

@@ -15,6 +15,14 @@ void stop_if_requested()
         fail("interrupted");
 }
 
+void occupy_standard_streams()
+{
+    // The wrong way round, so that using one still fails.
+    for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+        if (fcntl(number, F_GETFD) < 0)
+            check(open("/dev/null", number ? O_RDONLY : O_WRONLY), "cannot open /dev/null");
+}
+
 File open_existing(const std::string& path, int flags, int standard)
 {
     const std::string action = fmt::format("cannot open '{}'", path);

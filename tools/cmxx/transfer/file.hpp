@@ -37,6 +37,9 @@ using Meanwhile = std::function<void()>;
 /// Ends the command after Ctrl-C or SIGTERM.
 void stop_if_requested();
 
+/// Or else a file that is opened later would get what is meant for a closed standard stream.
+void occupy_standard_streams();
+
 /// Opens a file that exists, which for a FIFO waits for its other end. "-" is `standard`.
 File open_existing(const std::string& path, int flags, int standard);
 

@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/stat.h>
 
 namespace cmxx::transfer {
 
@@ -23,7 +22,7 @@ Input Input::of_file(const std::string& path)
     input.file_ = open_existing(path, O_RDONLY, STDIN_FILENO);
     input.action_ =
         path == "-" ? "cannot read standard input" : fmt::format("cannot read '{}'", path);
-    struct stat status = {};
+    struct stat& status = input.when_opened_;
     check(fstat(input.file_.number(), &status), input.action_.c_str());
     if (S_ISDIR(status.st_mode))
         fail("{}: it is a directory; pipe tar into --file -", input.action_);
@@ -38,8 +37,21 @@ std::size_t Input::read(std::span<char> buffer, const Meanwhile& meanwhile)
         text_.remove_prefix(length);
         return length;
     }
-    return persist([&] { return ::read(file_.number(), buffer.data(), buffer.size()); }, file_,
-                   POLLIN, action_, meanwhile);
+    const std::size_t length =
+        persist([&] { return ::read(file_.number(), buffer.data(), buffer.size()); }, file_, POLLIN,
+                action_, meanwhile);
+    if (length == 0 && S_ISREG(when_opened_.st_mode))
+        require_unchanged();
+    return length;
+}
+
+void Input::require_unchanged() const
+{
+    struct stat now = {};
+    check(fstat(file_.number(), &now), action_.c_str());
+    if (now.st_size != when_opened_.st_size || now.st_mtim.tv_sec != when_opened_.st_mtim.tv_sec ||
+        now.st_mtim.tv_nsec != when_opened_.st_mtim.tv_nsec)
+        fail("the file changed while it was read");
 }
 
 } // namespace cmxx::transfer

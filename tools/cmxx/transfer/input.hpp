@@ -3,6 +3,8 @@
 
 #include "transfer/file.hpp"
 
+#include <sys/stat.h>
+
 #include <cstdint>
 #include <span>
 
@@ -23,10 +25,13 @@ public:
     [[nodiscard]] std::uint64_t expected_size() const { return expected_size_; }
 
 private:
+    void require_unchanged() const;
+
     std::string_view text_;
     File file_;
     std::string action_;
     std::uint64_t expected_size_ = 0;
+    struct stat when_opened_ = {};
 };
 
 } // namespace cmxx::transfer

@@ -51,6 +51,13 @@ void check_descriptors(const Options& options)
                 options.local_descriptor != options.resource_descriptor &&
                 options.remote_descriptor != options.resource_descriptor,
             "each descriptor needs a path of its own");
+    for (const auto* path :
+         {&options.local_descriptor, &options.remote_descriptor, &options.resource_descriptor}) {
+        require(*path != "-" && *path != "/dev/stdout",
+                "a descriptor needs a file: standard input and output are for the data");
+        require(!*path || (*path != options.file && *path != options.output),
+                "a descriptor cannot have the same path as the data");
+    }
 }
 
 } // namespace

@@ -23,12 +23,27 @@ bool is_standard_output(const struct stat& file)
            standard.st_ino == file.st_ino;
 }
 
+/// Such as /dev/fd/3, which stands for a descriptor and not for the file's name.
+bool is_open_file(const std::filesystem::path& link)
+{
+    std::error_code no_such_directory;
+    return equivalent(link.parent_path(), "/proc/self/fd", no_such_directory);
+}
+
 /// Unlike canonical(), this follows a link to a file that does not exist yet.
 std::filesystem::path behind_links(std::filesystem::path path)
 {
-    while (is_symlink(path))
+    while (is_symlink(path) && !is_open_file(path))
         path = path.parent_path() / read_symlink(path);
     return absolute(path);
+}
+
+/// Makes a new name last. Not every directory can be read, or synced.
+void sync_directory(const std::filesystem::path& path, const std::string& action)
+{
+    const File directory(open(path.c_str(), O_RDONLY | O_DIRECTORY));
+    if (directory.number() >= 0 && TEMP_FAILURE_RETRY(fsync(directory.number())) < 0)
+        check(errno == EINVAL ? 0 : -1, action.c_str());
 }
 
 } // namespace
@@ -43,12 +58,15 @@ Output::Output(const std::string& path)
         file_ = open_existing("-", O_WRONLY, STDOUT_FILENO);
     } else if (exists && !S_ISREG(existing.st_mode)) {
         file_ = open_existing(path, O_WRONLY, STDOUT_FILENO);
-        is_stored_ = S_ISBLK(existing.st_mode);
+    } else if (exists && is_open_file(behind_links(path))) {
+        file_ = open_existing("-", O_WRONLY, std::stoi(behind_links(path).filename()));
     } else {
         check(exists ? access(path.c_str(), W_OK) : errno == ENOENT ? 0 : -1, action_.c_str());
         open_draft(path, exists ? &existing : nullptr);
-        is_stored_ = true;
     }
+    struct stat opened = {};
+    check(fstat(file_.number(), &opened), action_.c_str());
+    is_stored_ = S_ISREG(opened.st_mode) || S_ISBLK(opened.st_mode);
     is_terminal_ = isatty(file_.number());
 }
 
@@ -86,8 +104,9 @@ void Output::open_draft(const std::string& path, const struct stat* replaced)
 void Output::write(std::string_view bytes, const Meanwhile& meanwhile)
 {
     std::string shown;
+    // From a copy, since the peer can still write to the ring.
     if (is_terminal_)
-        bytes = shown = printable(bytes, "\n\t");
+        bytes = shown = printable(std::string(bytes), "\n\t");
     not_written_back_ += bytes.size();
     while (!bytes.empty()) {
         bytes.remove_prefix(
@@ -122,6 +141,7 @@ void Output::commit()
     }
     check(rename(draft_path_.c_str(), final_path_.c_str()), action_.c_str());
     draft_has_name_ = false;
+    sync_directory(std::filesystem::path(final_path_).parent_path(), action_);
 }
 
 } // namespace cmxx::transfer

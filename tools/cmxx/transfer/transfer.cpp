@@ -118,6 +118,7 @@ void in_session(const Options& options, const std::function<void(Session&)>& wor
 void run(const Options& options)
 {
     options.check();
+    occupy_standard_streams();
     std::setlocale(LC_CTYPE, ""); // says what a terminal can show
     // These become errors of write(), which the peer can be told of.
     std::signal(SIGPIPE, SIG_IGN);
