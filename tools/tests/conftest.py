@@ -18,6 +18,7 @@ PORTS = itertools.count(7000)
 def pytest_addoption(parser):
     parser.addoption("--stack", choices=modules.STACKS, default="ours",
                      help="linux checks the tests themselves")
+    parser.addoption("--delay-completions", metavar="TIME", help="on every card, such as 1ms")
     parser.addoption("--kernel", choices=kernels.NAMES, help="run every test on this kernel alone")
 
 
@@ -98,7 +99,14 @@ def pool():
 @pytest.fixture
 def guests(request, pool):
     """Call it with one machine or two."""
-    yield pool.get
+    def get(*machines):
+        booted = pool.get(*machines)
+        for guest, machine in zip(booted, machines):
+            if machine.cards and (delay := request.config.getoption("delay_completions")):
+                guest.model.apply(f"--delay-completions {delay}")
+        return booted
+
+    yield get
     if request.node.stash.get(FAILED, False):
         pool.release(keep_files=True)
     pool.tidy()

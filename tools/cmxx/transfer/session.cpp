@@ -27,7 +27,9 @@ std::string explain(ibv_wc_status status)
         return peer_left;
     if (status == IBV_WC_RETRY_EXC_ERR)
         return "the peer stopped answering: it was killed, or the network is down";
-    return fmt::format("the connection failed: {}", ibv_wc_status_str(status));
+    // A killed peer's memory can go before its connection does.
+    return fmt::format("the peer was killed, or the connection failed: {}",
+                       ibv_wc_status_str(status));
 }
 
 } // namespace
