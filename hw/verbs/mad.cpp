@@ -96,14 +96,14 @@ void Port::learn_from_set(const Smp& mad, const Smp& answer)
     case SubnetAttribute::port_info:
         if (auto info = get<PortInfo>(SubnetAttribute::port_info, number_))
             learn(*known, *info);
-        if (!answer.status && std::bit_cast<PortInfo>(mad.data).reregister)
+        if (!answer.status && attribute_in<PortInfo>(mad.data).reregister)
             device_.announce(IB_EVENT_CLIENT_REREGISTER, number_);
         break;
-    case SubnetAttribute::guids:
+    case SubnetAttribute::guid_info:
         known->guids.modifier = Block::none;
         device_.announce(IB_EVENT_GID_CHANGE, number_);
         break;
-    case SubnetAttribute::p_keys:
+    case SubnetAttribute::pkey_table:
         known->p_keys.modifier = Block::none;
         device_.announce(IB_EVENT_PKEY_CHANGE, number_);
         break;
@@ -125,8 +125,8 @@ void Port::learn(Known& known, const PortInfo& info)
         device_.announce(IB_EVENT_GID_CHANGE, number_);
     if (changes(known.lid, info.lid))
         device_.announce(IB_EVENT_LID_CHANGE, number_);
-    const bool moved = changes(known.manager_lid, info.manager_lid);
-    if (changes(known.manager_service_level, info.manager_service_level) || moved)
+    const bool moved = changes(known.manager_lid, info.sm_lid);
+    if (changes(known.manager_service_level, info.sm_service_level) || moved)
         device_.announce(IB_EVENT_SM_CHANGE, number_);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/gid.hpp"
 #include "hw/prm/port.hpp"
+#include "hw/prm/subnet.hpp"
 
 namespace cmxx::hermon::verbs {
 
@@ -76,15 +77,9 @@ enum class MadClass : u8 {
 
 enum class MadMethod : u8 { get = 0x01, set = 0x02, trap = 0x05, trap_repress = 0x07 };
 
-enum class SubnetAttribute : u16 {
-    node_description = 0x10,
-    node_info = 0x11,
-    guids = 0x14,
-    port_info = 0x15,
-    p_keys = 0x16,
-    lane_mapping = 0x17,
-    manager_info = 0x20,
-};
+using prm::NodeInfo;
+using prm::PortInfo;
+using prm::SubnetAttribute;
 
 /// A subnet management packet, whose header is that of every MAD. IBA 13.4.3 and 14.2.1.
 struct Smp {
@@ -112,58 +107,17 @@ struct Smp {
 };
 static_assert(sizeof(Smp) == sizeof(prm::MadBytes));
 
-/// IBA 14.2.5.3.
-struct NodeInfo {
-    prm::Reserved<4> versions_and_kind;
-    Be64 system_guid;
-    Be64 node_guid;
-    Be64 port_guid;
-    Be16 partition_capacity;
-    Be16 device_id;
-    Be32 revision;
-    prm::Field<23, 0> vendor;
-    prm::Reserved<24> reserved;
-};
-
-/// IBA 14.2.5.6.
-struct PortInfo {
-    Be64 m_key;
-    Be64 gid_prefix;
-    Be16 lid;
-    Be16 manager_lid;
-    Be32 capabilities;
-    prm::Reserved<7> lease_and_widths;
-    u8 active_width;
-    union {
-        prm::Field<27, 24> state;
-        prm::Field<23, 20> physical_state;
-        prm::Field<10, 8> lmc;
-        prm::Field<7, 4> active_speed;
-    };
-    union {
-        prm::Field<31, 28> active_mtu;
-        prm::Field<27, 24> manager_service_level;
-        prm::Field<23, 20> lane_capability;
-    };
-    union {
-        prm::Field<23, 20> init_type_reply;
-        prm::Field<19, 16> max_mtu;
-    };
-    Be16 m_key_violations;
-    Be16 p_key_violations;
-    Be16 q_key_violations;
-    u8 guid_capacity;
-    union {
-        prm::ByteField<7, 7> reregister;
-        prm::ByteField<4, 0> subnet_timeout;
-    };
-    prm::Reserved<12> reserved;
-};
+template <class Attribute> Attribute attribute_in(const Smp::Data& data)
+{
+    static_assert(sizeof(Attribute) <= sizeof(data));
+    Attribute attribute{};
+    __builtin_memcpy(static_cast<void*>(&attribute), data.data(), sizeof(attribute));
+    return attribute;
+}
 
 /// IBA 14.2.5.8.
 struct LaneMapping {
     Be64 lanes; ///< four bits for each service level, the first on top
-    prm::Reserved<56> reserved;
 };
 
 using GuidBlock = std::array<Be64, 8>;

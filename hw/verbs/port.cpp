@@ -68,18 +68,18 @@ Result<> Port::query(ib_port_attr& attributes)
     attributes.port_cap_flags = info.capabilities;
     attributes.lid = info.lid;
     attributes.lmc = info.lmc;
-    attributes.sm_lid = info.manager_lid;
-    attributes.sm_sl = info.manager_service_level;
+    attributes.sm_lid = info.sm_lid;
+    attributes.sm_sl = info.sm_service_level;
     attributes.subnet_timeout = info.subnet_timeout;
     attributes.init_type_reply = info.init_type_reply;
-    attributes.max_mtu = static_cast<ib_mtu>(+info.max_mtu);
-    attributes.active_mtu = static_cast<ib_mtu>(+info.active_mtu);
+    attributes.max_mtu = static_cast<ib_mtu>(+info.mtu_capability);
+    attributes.active_mtu = static_cast<ib_mtu>(+info.neighbor_mtu);
     attributes.max_vl_num = info.lane_capability;
-    attributes.bad_pkey_cntr = info.p_key_violations;
-    attributes.qkey_viol_cntr = info.q_key_violations;
-    attributes.active_width = info.active_width;
+    attributes.bad_pkey_cntr = info.pkey_violations;
+    attributes.qkey_viol_cntr = info.qkey_violations;
+    attributes.active_width = info.width_active;
     if (attributes.state != IB_PORT_DOWN)
-        attributes.active_speed = info.active_speed;
+        attributes.active_speed = info.speed_active;
     return {};
 }
 
@@ -97,7 +97,7 @@ Result<> Port::query_gid(u32 index, ib_gid& gid)
     const auto known = known_.lock();
     Gid made{};
     made.high = known->gid_prefix;
-    made.low = TRY(entry<GuidBlock>(known->guids, SubnetAttribute::guids, index));
+    made.low = TRY(entry<GuidBlock>(known->guids, SubnetAttribute::guid_info, index));
     gid = made.as<ib_gid>();
     return {};
 }
@@ -106,7 +106,7 @@ Result<> Port::query_p_key(u32 index, u16& p_key)
 {
     TRY(require(index < p_key_count(), EINVAL));
     const auto known = known_.lock();
-    p_key = TRY(entry<PKeyBlock>(known->p_keys, SubnetAttribute::p_keys, index));
+    p_key = TRY(entry<PKeyBlock>(known->p_keys, SubnetAttribute::pkey_table, index));
     return {};
 }
 

@@ -27,7 +27,7 @@ public:
 
     template <class Attribute> Result<Attribute> get(SubnetAttribute attribute, u32 modifier = 0)
     {
-        return std::bit_cast<Attribute>(TRY(get_data(attribute, modifier)));
+        return attribute_in<Attribute>(TRY(get_data(attribute, modifier)));
     }
 
     Result<> query(ib_port_attr& attributes);

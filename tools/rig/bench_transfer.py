@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Instructions and seconds to move a file with cmxx, beside rcopy and the device's own RDMA writes."""
+"""Instructions and seconds to move a file with cmxx, beside rcopy and raw RDMA writes."""
 
 import itertools
 import statistics
