@@ -12,6 +12,7 @@ using namespace cmxx::transfer;
 
 Lane::Tag await_completion(Endpoint& endpoint)
 {
+    endpoint.lanes().front().flush();
     ibv_wc completion = {};
     while (!endpoint.next_completion(completion))
         endpoint.rearm();
@@ -38,6 +39,7 @@ void be_written_to(Link link)
         await_message(endpoint);
         endpoint.lanes().front().send({.window = endpoint.ring().window()});
     }
+    endpoint.lanes().front().flush();
     link.channel->next(); // The writer leaves first.
 }
 

@@ -66,6 +66,7 @@ std::map<std::string, Misdeed> misdeeds()
 Message await(const Link& link, Kind kind)
 {
     Endpoint& endpoint = *link.endpoint;
+    endpoint.lanes().front().flush();
     for (pollfd event = {link.channel->raw()->fd, POLLIN, 0}; !event.revents;) {
         poll(&event, 1, 10);
         for (ibv_wc completion = {}; endpoint.next_completion(completion);) {

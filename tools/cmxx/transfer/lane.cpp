@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "transfer/lane.hpp"
 
+#include <utility>
+
 namespace cmxx::transfer {
 
 Lane::Lane(unsigned number, ibv_qp* queue_pair, const Ring& ring, std::size_t chunk_size, Role role)
@@ -32,14 +34,11 @@ void Lane::send(const Message& message, Chunk payload, std::optional<std::uint32
     require_space();
     Message::Bytes& mailbox = mailboxes_->outgoing.at(posted_ % send_queue_size);
     mailbox = message.encode();
-    std::array parts = {part_of(region_, mailbox),
-                        ring_.part(offset_of(payload.slot), payload.length)};
     ibv_send_wr request = {};
     request.opcode = immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
     request.imm_data = htobe32(immediate.value_or(0));
-    request.sg_list = parts.data();
     request.num_sge = payload.length > 0 ? 2 : 1; // Some cards read a length of zero as 2 GiB.
-    post(request);
+    queue(request, {part_of(region_, mailbox), ring_.part(offset_of(payload.slot), payload.length)});
 }
 
 void Lane::write(Chunk chunk, Window window, std::optional<std::uint32_t> immediate)
@@ -61,22 +60,32 @@ std::size_t Lane::offset_of(unsigned slot) const
 void Lane::copy(ibv_wr_opcode opcode, Chunk chunk, Window window, std::uint32_t immediate)
 {
     require_space();
-    ibv_sge part = ring_.part(offset_of(chunk.slot), chunk.length);
     ibv_send_wr request = {};
     request.opcode = opcode;
     request.imm_data = htobe32(immediate);
-    request.sg_list = &part;
     request.num_sge = chunk.length > 0 ? 1 : 0;
     request.wr.rdma = {window.address + offset_of(chunk.slot), window.key};
-    post(request);
+    queue(request, {ring_.part(offset_of(chunk.slot), chunk.length)});
 }
 
-void Lane::post(ibv_send_wr& request)
+void Lane::queue(ibv_send_wr request, const std::array<ibv_sge, 2>& parts)
 {
     const Tag tag = {number_, 0, request.opcode == IBV_WR_RDMA_READ ? Work::read : Work::other};
     request.wr_id = std::bit_cast<std::uint64_t>(tag);
-    post_send(queue_pair_, request);
+    queued_.push_back({request, parts});
     ++posted_;
+}
+
+void Lane::flush()
+{
+    std::vector<Queued> batch = std::exchange(queued_, {});
+    ibv_send_wr* first = nullptr;
+    for (auto queued = batch.rbegin(); queued != batch.rend(); ++queued) {
+        queued->request.sg_list = queued->parts.data();
+        queued->request.next = std::exchange(first, &queued->request);
+    }
+    if (first)
+        post_send(queue_pair_, *first);
 }
 
 void Lane::require_space() const

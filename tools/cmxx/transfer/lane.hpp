@@ -3,6 +3,8 @@
 
 #include "transfer/ring.hpp"
 
+#include <vector>
+
 namespace cmxx::transfer {
 
 /// A part of the ring. A lane numbers its own slots from zero.
@@ -38,6 +40,8 @@ public:
     /// These two copy between a slot and the same slot of the peer's ring.
     void write(Chunk chunk, Window window, std::optional<std::uint32_t> immediate);
     void read(Chunk chunk, Window window);
+    /// Those three only queue. This hands all to the device, with one doorbell.
+    void flush();
 
     /// For each completion that is not a receive's.
     void count_completion() { ++completed_; }
@@ -53,8 +57,13 @@ private:
         std::array<Message::Bytes, send_queue_size> outgoing;
     };
 
+    struct Queued {
+        ibv_send_wr request;
+        std::array<ibv_sge, 2> parts;
+    };
+
     void copy(ibv_wr_opcode opcode, Chunk chunk, Window window, std::uint32_t immediate);
-    void post(ibv_send_wr& request);
+    void queue(ibv_send_wr request, const std::array<ibv_sge, 2>& parts);
     void require_space() const;
 
     unsigned number_;
@@ -64,7 +73,8 @@ private:
     bool receives_data_;
     std::unique_ptr<Mailboxes> mailboxes_ = std::make_unique<Mailboxes>();
     Region region_;
-    std::uint64_t posted_ = 0;
+    std::vector<Queued> queued_;
+    std::uint64_t posted_ = 0; // with those that are queued
     std::uint64_t completed_ = 0;
 };
 

@@ -84,6 +84,7 @@ void Session::put(std::uint32_t length)
             stream.lane.write(chunk, window_, immediate);
         stream.lane.send(notice);
     }
+    stream.lane.flush();
     ++turn_;
 }
 
@@ -131,9 +132,17 @@ void Session::abort(const std::string& reason) noexcept
 
 void Session::attend()
 {
-    take_completions();
     keep_time();
+    flush();
     throw_if_failed();
+}
+
+void Session::flush()
+{
+    if (!failure_.empty())
+        return; // A failed queue pair may refuse, and that would hide the cause.
+    for (Stream& stream : streams_)
+        stream.lane.flush();
 }
 
 /// What has already arrived counts, even if the connection failed just after it.
@@ -142,6 +151,7 @@ void Session::wait_until(const std::function<bool()>& condition)
     for (;;) {
         take_completions();
         keep_time();
+        flush();
         if (condition())
             return;
         throw_if_failed();
@@ -187,6 +197,7 @@ void Session::keep_time()
     const Clock::time_point now = Clock::now();
     if (now - last_look_ < look_interval)
         return;
+    take_completions();
     const auto gap = std::min<Clock::duration>(now - std::exchange(last_look_, now), longest_gap);
     for (Stream& stream : streams_) {
         if (!failure_.empty())
@@ -213,6 +224,7 @@ void Session::say_last(const Message& message) noexcept
     try {
         Lane& lane = streams_.front().lane;
         lane.send(message);
+        lane.flush();
         const Clock::time_point deadline = Clock::now() + farewell_time;
         const auto delivered = [&] { return lane.is_idle() && !is_iwarp(endpoint_.device()); };
         while (failure_.empty() && !delivered() && Clock::now() < deadline) {

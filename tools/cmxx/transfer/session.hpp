@@ -61,6 +61,7 @@ private:
     void wait_until(const std::function<bool()>& condition);
     void watch(int milliseconds);
     void take_completions();
+    void flush();
     void keep_time();
     void throw_if_failed();
     void say_last(const Message& message) noexcept;

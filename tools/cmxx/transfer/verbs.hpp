@@ -50,11 +50,12 @@ inline void post_receive(ibv_qp* queue_pair, std::uint64_t id, ibv_sge* parts, i
     check_verb(ibv_post_recv(queue_pair, &request, &refused), "cannot post a receive");
 }
 
-inline void post_send(ibv_qp* queue_pair, ibv_send_wr& request)
+inline void post_send(ibv_qp* queue_pair, ibv_send_wr& first)
 {
-    request.send_flags = IBV_SEND_SIGNALED;
+    for (ibv_send_wr* request = &first; request; request = request->next)
+        request->send_flags = IBV_SEND_SIGNALED;
     ibv_send_wr* refused = nullptr;
-    check_verb(ibv_post_send(queue_pair, &request, &refused), "cannot post a request");
+    check_verb(ibv_post_send(queue_pair, &first, &refused), "cannot post a request");
 }
 
 template <typename Buffer> ibv_sge part_of(const Region& region, const Buffer& buffer)
