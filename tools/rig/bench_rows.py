@@ -30,6 +30,7 @@ PARALLEL = Setting(Machine(cpus=2, parallel=True))
 CONTENDED = Setting(Machine(cpus=4, parallel=True, qemu_arguments=("-cpu", "max,-hypervisor")))
 CABLED = Setting(Machine(cpus=1), two_guests=True)
 CABLED_FOR_FILES = replace(CABLED, lineups=("ours",))
+CARDS_FOR_FILES = replace(CABLED_FOR_FILES, machine=Machine(cpus=1, devices=("hermon",)))
 
 INSTRUCTIONS, RATE = "instructions", "lives/s"
 FLAT = 1.25  # the most that an operation may cost among many, relative to among few
@@ -139,8 +140,11 @@ ROWS = [
           transfer.file(device, operation, transfer.LARGE))
       for device in transfer.DEVICES for operation in transfer.OPERATIONS),
     *(Row(f"{operation}-cable", "cable", f"cmxx {operation}, 48 MiB between two guests",
-          transfer.file_over_cable(operation), unit="seconds", setting=CABLED_FOR_FILES)
-      for operation in transfer.OPERATIONS),
+          transfer.file_between_guests(operation, 48 << 20), unit="seconds",
+          setting=CABLED_FOR_FILES) for operation in transfer.OPERATIONS),
+    *(Row(f"{operation}-card", "cards", f"cmxx {operation}, 256 MiB between two cards",
+          transfer.file_between_guests(operation, 256 << 20), unit="seconds",
+          setting=CARDS_FOR_FILES) for operation in transfer.OPERATIONS),
     Row("send-small", "files", "cmxx send, 1 KiB on rxe",
         transfer.file("rxe", "send", transfer.SMALL)),
 

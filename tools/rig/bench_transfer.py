@@ -10,7 +10,6 @@ from .guest import Guest
 from .host import RigError
 
 LARGE, SMALL = 128 << 20, 1 << 10
-OVER_CABLE = 48 << 20
 RCOPY_GAIN, RAW_SHARE = 2.0, 0.9  # the target is either of these
 DEVICES = {"rxe": "192.0.2.1", "siw": "198.51.100.1"}
 # The listener's arguments and the client's.
@@ -84,7 +83,8 @@ def file(device: str, operation: str, size: int) -> Measure:
 def _seconds(client: Guest, server: Guest, listen: str, call: str, size: int) -> float:
     """From the client's start to its exit. A copy, on whichever guest, is checked afterwards."""
     for guest in client, server:
-        guest.check(f"rm -f copy; seq 99999999 | head -c {size} >original", TIMEOUT)
+        guest.check(f"""rm -f copy; [ -e {size} ] || seq 99999999 | head -c {size} >{size}
+            ln -f {size} original""", TIMEOUT)
     port = next(_PORTS)
     listener = server.start(f"port={port}; exec {listen}")
     server.await_listener(port)
@@ -98,21 +98,21 @@ def _seconds(client: Guest, server: Guest, listen: str, call: str, size: int) ->
 
 
 @cache
-def _transfer_seconds(client: Guest, server: Guest, listen: str, call: str) -> float:
-    """The median of three, less what starting and connecting take."""
-    def median(size: int) -> float:
-        return statistics.median(_seconds(client, server, listen, call, size) for _ in range(3))
+def _transfer_seconds(client: Guest, server: Guest, listen: str, call: str, size: int) -> float:
+    """The median of five, less what starting and connecting take."""
+    def median(length: int) -> float:
+        return statistics.median(_seconds(client, server, listen, call, length) for _ in range(5))
 
     start_up = median(SMALL)
-    return round(median(OVER_CABLE) - start_up, 2)
+    return round(median(size) - start_up, 2)
 
 
-def file_over_cable(operation: str) -> Measure:
+def file_between_guests(operation: str, size: int) -> Measure:
     listen, call = _commands(operation)
 
     def measure(client: Guest, server: Guest) -> Figure:
-        def seconds(*commands: str) -> float:
-            return _transfer_seconds(client, server, *commands)
+        def seconds(listener: str, caller: str) -> float:
+            return _transfer_seconds(client, server, listener, caller, size)
 
         return judge(seconds(listen, f"{call} --server-addr {server.address}"),
                      seconds("rcopy -p $port", f"rcopy original {server.address}:copy -p $port"),

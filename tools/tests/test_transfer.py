@@ -23,6 +23,13 @@ def built():
     modules.build_tools()
 
 
+@pytest.fixture(params=["manager", pytest.param("descriptors", marks=slow)])
+def each_way(request, device):
+    if request.param == "descriptors" and device.startswith("siw"):
+        pytest.skip("iWARP connects only through the connection manager")
+    return request.param
+
+
 @pytest.fixture
 def sides(guest):
     return Sides(guest)
@@ -306,8 +313,8 @@ def test_a_killed_peer_without_the_manager(sides):
 
 
 @pytest.mark.devices("rxe", slow=("siw", "mlx4"))
-def test_a_silent_peer(guest, sides):
-    source, sink = sides.stalled(options="--timeout 4")
+def test_a_silent_peer(guest, sides, each_way):
+    source, sink = sides.stalled(each_way, "--timeout 4")
     guest.send(job=source.number, signal=signal.SIGSTOP)
     assert cause(sink) == "cmxx: the peer was silent for 4 s"
     sides.assert_copy_survived()
@@ -330,9 +337,9 @@ def test_ctrl_c_while_waiting(sides):
 
 
 @on_any_device
-def test_a_full_disk(sides):
+def test_a_full_disk(sides, each_way):
     sides.shell("mkdir disk; mount -t tmpfs -o size=300k none disk; echo precious >disk/copy")
-    source, sink = sides.pair(f"write --file {SAMPLE}", "respond --output disk/copy")
+    source, sink = sides.pair(f"write --file {SAMPLE}", "respond --output disk/copy", each_way)
     assert cause(sink) == "cmxx: cannot write 'disk/copy': No space left on device"
     assert cause(source) == "cmxx: the peer gave up: No space left on device"
     assert sides.shell("cat disk/copy; ls -A disk") == "precious\ncopy\n"
