@@ -2,16 +2,18 @@
 """Hands each test a guest. A file's tests share a boot until one fails or is disruptive."""
 
 import itertools
+import warnings
 from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
+from _pytest.runner import runtestprotocol
 
-from rig import Machine, boot, boot_pair, kernels, modules, packages
+from rig import KernelWarning, Machine, boot, boot_pair, kernels, modules, packages
 
 pytest.register_assert_rewrite("programs")
 
-FAILED = pytest.StashKey[bool]()
+FAILED, ON_SIW, KERNEL_WARNED = (pytest.StashKey[bool]() for _ in range(3))
 PORTS = itertools.count(7000)
 
 
@@ -47,9 +49,25 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item):
+def pytest_runtest_makereport(item, call):
     if (yield).get_result().failed:
         item.stash[FAILED] = True
+    if call.excinfo and call.excinfo.errisinstance(KernelWarning):
+        item.stash[KERNEL_WARNED] = True
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """siw loses data that comes just as a connection opens, so its tests get a second try."""
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    if FAILED in item.stash and ON_SIW in item.stash and KERNEL_WARNED not in item.stash:
+        warnings.warn("second try on siw after: " + "".join(r.longreprtext for r in reports))
+        del item.stash[FAILED]
+        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
 
 
 class Pool:
@@ -100,6 +118,8 @@ def pool():
 def guests(request, pool):
     """Call it with one machine or two."""
     def get(*machines):
+        if any("siw" in machine.devices for machine in machines):
+            request.node.stash[ON_SIW] = True
         booted = pool.get(*machines)
         for guest, machine in zip(booted, machines):
             if machine.cards and (delay := request.config.getoption("delay_completions")):

@@ -2,11 +2,9 @@
 """Ways to drive and watch RDMA programs in a guest."""
 
 import json
-import warnings
 
 import pytest
 
-from rig import KernelWarning, RigError
 from rig.machine import CARDS
 
 on_cards = pytest.mark.devices(*CARDS)
@@ -50,23 +48,9 @@ def serve(guest, command, port=None):
 
 def exchange(server_guest, server, client_guest, client, port=None):
     """Runs a server and its client to a good end, and returns what each printed."""
-    def attempt():
-        job = serve(server_guest, server, port)
-        printed = client_guest.check(client, timeout=60)
-        return job.check(timeout=30), printed
-
-    try:
-        return attempt()
-    except KernelWarning:
-        raise
-    except RigError as error:
-        # About one run in 40 fails on siw with Linux's own connection manager too.
-        if "siw" not in server_guest.check("rdma link"):
-            raise
-        warnings.warn(f"second try on siw after: {error}")
-        server_guest.stop_jobs()
-        client_guest.stop_jobs()
-        return attempt()
+    job = serve(server_guest, server, port)
+    printed = client_guest.check(client, timeout=60)
+    return job.check(timeout=30), printed
 
 
 def connect_by_gid(server_guest, client_guest, device, port):
