@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The kernels that guests boot: Debian's two, unpacked, and User-Mode Linux, built from source."""
+"""The kernels that guests boot: Debian's, unpacked, and two with checkers, built from source."""
 
 import shutil
 from dataclasses import dataclass
@@ -7,11 +7,11 @@ from functools import cache
 from pathlib import Path
 
 from . import packages
-from .host import CACHE, CPUS, SOURCE, RigError, locked, made_once, output_of, step
+from .host import CACHE, CPUS, RIG, SOURCE, RigError, locked, made_once, output_of, step
 
 FLAVOURS = {"6.12": "6.12-amd64", "6.1": "amd64"}
-UML = "uml"
-NAMES = (*FLAVOURS, UML)
+UML, CHECKED = "uml", "checked"
+NAMES = (*FLAVOURS, UML, CHECKED)
 
 # Leaving these out makes depmod several times faster.
 _HARDWARE_THAT_GUESTS_LACK = ("sound", "gpu", "media", "wireless", "iio", "staging", "usb", "hid",
@@ -32,10 +32,25 @@ class Kernel:
         return self.name == UML
 
 
+@dataclass(frozen=True)
+class _Recipe:
+    title: str
+    config: Path
+    architecture: str
+    image: str
+    configure: str  # the make target that settles the options that `config` leaves out
+
+
+_RECIPES = {
+    UML: _Recipe("User-Mode Linux", SOURCE / "kunit/.kunitconfig", "um", "vmlinux", "olddefconfig"),
+    CHECKED: _Recipe("the checked kernel", RIG / "checked.config", "x86", "arch/x86/boot/bzImage",
+                     "allnoconfig")}
+
+
 @cache
 def kernel(name: str) -> Kernel:
     packages.install(*packages.BUILD_TOOLS)
-    return _uml() if name == UML else _debian(name)
+    return _from_source(name) if name in _RECIPES else _debian(name)
 
 
 def _debian(series: str) -> Kernel:
@@ -90,31 +105,32 @@ def _build_siw(series: str, headers: Path, directory: Path) -> None:
     output_of(["strip", "--strip-debug", directory / "siw.ko"])
 
 
-def _uml() -> Kernel:
-    packages.install(*packages.UML_TOOLS)
-    root = kernel("6.12").root
-    tree = made_once(CACHE / UML / "linux", lambda tree: _extract_source("6.12", tree))
-    stock = CACHE / UML / "stock"
-    wanted = (SOURCE / "kunit/.kunitconfig").read_text()
+def _from_source(name: str) -> Kernel:
+    packages.install(*packages.KERNEL_TOOLS)
+    recipe, root = _RECIPES[name], kernel("6.12").root
+    tree = made_once(CACHE / name / "linux", lambda tree: _extract_source("6.12", tree))
+    stock = CACHE / name / "stock"
+    wanted = recipe.config.read_text()
     built_from = tree / ".kunitconfig"
     with locked(tree):
         if not built_from.exists() or built_from.read_text() != wanted:
             built_from.unlink(missing_ok=True)
-            _build_uml(tree, wanted, stock)
+            _build(recipe, tree, stock)
             built_from.write_text(wanted)
     release = (tree / "include/config/kernel.release").read_text().strip()
-    return Kernel(UML, release, tree / "vmlinux", tree, root, stock)
+    return Kernel(name, release, tree / recipe.image, tree, root, stock)
 
 
-def _build_uml(tree: Path, config: str, stock: Path) -> None:
+def _build(recipe: _Recipe, tree: Path, stock: Path) -> None:
     # The bindings need the layout of rdma_id_private, and debug information for one file has it.
-    make = ["make", "ARCH=um", f"-j{CPUS}", "CFLAGS_restrack.o=-g"]
-    (tree / ".config").write_text(config)
-    step("Configuring User-Mode Linux", [*make, "olddefconfig"], tree)
+    make = ["make", f"ARCH={recipe.architecture}", f"-j{CPUS}", "CFLAGS_restrack.o=-g"]
+    shutil.copy(recipe.config, tree / ".config")
+    step(f"Configuring {recipe.title}",
+         [*make, f"KCONFIG_ALLCONFIG={recipe.config}", recipe.configure], tree)
     granted = (tree / ".config").read_text().splitlines()
-    if refused := [line for line in config.splitlines()
+    if refused := [line for line in recipe.config.read_text().splitlines()
                    if line.startswith("CONFIG_") and line not in granted]:
-        raise RigError(f"kunit/.kunitconfig has unmet dependencies: {' '.join(refused)}")
-    step("Building User-Mode Linux once", make, tree)
-    step("Installing User-Mode Linux modules",
+        raise RigError(f"{recipe.config} has unmet dependencies: {' '.join(refused)}")
+    step(f"Building {recipe.title} once", make, tree)
+    step(f"Installing the modules of {recipe.title}",
          [*make, f"INSTALL_MOD_PATH={stock}", "modules_install"], tree)

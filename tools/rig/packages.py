@@ -17,7 +17,7 @@ BUILD_TOOLS = ("make", "g++", "ccache", "dwarves", "python3-pyelftools", "xz-uti
                "nlohmann-json3-dev", "libpcap-dev", "libxxhash-dev")
 GUEST_TOOLS = ("qemu-system-x86", "busybox-static", "cpio", "iproute2", "procps", "rdmacm-utils",
                "ibverbs-providers", "ibverbs-utils")
-UML_TOOLS = ("bc", "bison", "flex")
+KERNEL_TOOLS = ("bc", "bison", "flex", "libelf-dev", "lz4")
 LINT_TOOLS = ("git", "clang-format-19", "clang-tidy-19", "sparse", "flake8", "mypy", "shellcheck")
 TEST_TOOLS = ("python3-pytest", "python3-pytest-xdist", "python3-pyverbs", "tshark")
 
