@@ -10,7 +10,7 @@ from pathlib import Path
 
 from . import packages
 from .host import BUILD, CACHE, CPUS, PROJECT, RigError, locked, made_once, say, step
-from .kernels import Kernel
+from .kernels import FLAVOURS, Kernel
 
 STACKS = ("ours", "linux")
 MODULES = {"ib_cm": "mad", "iw_cm": "cma/iwarp", "rdma_cm": "cma", "rdma_ucm": "cma/user"}
@@ -23,10 +23,11 @@ _SECONDS_TO_KEEP_A_TREE = 6 * 3600
 
 
 def make_command(kernel: Kernel, *arguments: str) -> list[str]:
-    test_modules = "CMXX_KUNIT=m" if kernel.is_uml else "CMXX_BENCH=m"
+    test_modules = [*["CMXX_KUNIT=m"] * (kernel.name not in FLAVOURS),
+                    *["CMXX_BENCH=m"] * (not kernel.is_uml)]
     return ["make", "--no-print-directory", f"-j{CPUS}", "-C", str(PROJECT),
             f"KDIR={kernel.headers}", f"CMXX_IMAGE={kernel.root}",
-            *[test_modules] * ("modules" in arguments), *arguments]
+            *test_modules * ("modules" in arguments), *arguments]
 
 
 def objects(kernel: Kernel) -> Path:
