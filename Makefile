@@ -9,6 +9,7 @@ rig := tools/rig/python -m rig
 
 .PHONY: help modules modules_install tools demo shell test lint format kunit guest-test bench clean
 .PHONY: long-test plot simulate
+.PHONY: coverage
 .DEFAULT_GOAL := help
 
 help: ## list these targets
@@ -69,6 +70,9 @@ guest-test: ## run the whole-system tests; ARGS goes to pytest
 
 long-test: ## run the whole-system tests that are too slow for `make test`
 	@$(rig).check guest-test -m slow $(ARGS)
+
+coverage: ## measure which lines of cma/ and mad/ the tests run; fails below 90%
+	@$(rig).coverage $(ARGS)
 
 bench: ## time connections on these modules and on Linux's
 	@$(rig).bench $(ARGS)

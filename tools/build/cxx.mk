@@ -17,8 +17,17 @@ cxx_command = $(CROSS_COMPILE)g++ $(filter-out $(cxx_c_only),$(_c_flags) $(modke
 	-fno-threadsafe-statics -fno-use-cxa-atexit -fno-gnu-unique -Wno-invalid-offsetof \
 	--param=max-inline-insns-auto=120 --param=max-inline-insns-single=200 --param=inline-unit-growth=200
 
+# For counting lines: the optimiser would drop and merge them, and without it KASAN's frames are too
+# large. Of KUnit's modules, only the copies of the product's sources count.
+ifdef CMXX_COVERAGE
+KASAN_SANITIZE := n
+UBSAN_SANITIZE := n
+cxx_command += -O0 -Wno-frame-larger-than
+cxx_counters = $(if $(filter $(KBUILD_EXTMOD)/kunit/%,$(abspath $<)),,$(CFLAGS_GCOV))
+endif
+
 quiet_cmd_cxx = CXX [M] $@
-      cmd_cxx = $(cxx_command) -Wp,-MMD,$(depfile) -c -o $@ $<
+      cmd_cxx = $(cxx_command) $(cxx_counters) -Wp,-MMD,$(depfile) -c -o $@ $<
 
 quiet_cmd_cxx_merge = LTO [M] $@
       cmd_cxx_merge = $(cxx_command) -r -nostdlib -flinker-output=nolto-rel -o $@ $(real-prereqs) \

@@ -2,7 +2,7 @@
 """The kernels that guests boot: Debian's, unpacked, and two with checkers, built from source."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from .host import CACHE, CPUS, RIG, SOURCE, RigError, locked, made_once, output_
 
 FLAVOURS = {"6.12": "6.12-amd64", "6.1": "amd64"}
 UML, CHECKED = "uml", "checked"
-NAMES = (*FLAVOURS, UML, CHECKED)
+COVERAGE = "coverage"  # the checked kernel, with our modules built to count the lines that run
+NAMES = (*FLAVOURS, UML, CHECKED, COVERAGE)
 
 # Leaving these out makes depmod several times faster.
 _HARDWARE_THAT_GUESTS_LACK = ("sound", "gpu", "media", "wireless", "iio", "staging", "usb", "hid",
@@ -49,6 +50,8 @@ _RECIPES = {
 
 @cache
 def kernel(name: str) -> Kernel:
+    if name == COVERAGE:
+        return replace(kernel(CHECKED), name=name)
     packages.install(*packages.BUILD_TOOLS)
     return _from_source(name) if name in _RECIPES else _debian(name)
 

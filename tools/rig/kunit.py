@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Runs the KUnit suites under User-Mode Linux, with KASAN and lockdep."""
+"""Runs the KUnit suites with KASAN and lockdep: under User-Mode Linux, or on two CPUs in QEMU."""
 
 import argparse
 import re
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from .host import RigError, run_main
 from .machine import Machine, boot
 from .tally import Tally
 
-_LOAD = """modprobe -a ib_core ib_uverbs rdma_rxe siw rdma_ucm
+_LOAD = """modprobe -a kunit ib_core ib_uverbs rdma_rxe siw rdma_ucm
     modprobe dummy numdummies=0
     ip link set lo up"""
 _UNLOAD = "rmmod rdma_ucm rdma_cm iw_cm ib_cm"
@@ -36,7 +37,7 @@ def read_ktap(ktap: str) -> tuple[Tally, str]:
 
 def run_module(guest: Guest, module: Path) -> Tally:
     """Loading a module runs its suites."""
-    warnings = Tally()
+    warnings, started = Tally(), time.monotonic()
     try:
         guest.check(f"dmesg --clear; insmod {module}; rmmod {module}", _SUITE_TIMEOUT)
     except KernelWarning as warning:
@@ -48,15 +49,15 @@ def run_module(guest: Guest, module: Path) -> Tally:
         print(report)
     for skip in re.findall(r"ok \d+ (.* # SKIP.*)", ktap):
         print(f"  {skip}")
-    print(f"{module.stem}: {tally + warnings}", flush=True)
+    print(f"{module.stem}: {tally + warnings} in {time.monotonic() - started:.0f} s", flush=True)
     return tally + warnings
 
 
-def _suite_modules(names: Sequence[str]) -> list[Path]:
-    objects = modules.build(kernels.kernel(kernels.UML))
+def _suite_modules(kernel: str, names: Sequence[str]) -> list[Path]:
+    objects = modules.build(kernels.kernel(kernel))
     built = [(objects / line).with_suffix(".ko")
              for line in (objects / "modules.order").read_text().split()]
-    chosen = [module for module in built if module.is_relative_to(objects / "kunit")
+    chosen = [module for module in built if module.parent == objects / "kunit"
               and (not names or any(name in module.stem for name in names))]
     if not chosen:
         raise RigError(f"no KUnit module to run in {objects / 'kunit'}")
@@ -74,15 +75,21 @@ def uml_starts() -> bool:
         return False
 
 
-def run(names: Sequence[str] = (), in_qemu: bool = False) -> Tally:
-    suites = _suite_modules(names)
-    machine = Machine(kernel=kernels.UML, devices=(), memory_mib=1024)
+def _machine(kernel: str, in_qemu: bool) -> Machine:
+    if kernel != kernels.UML:
+        return Machine(kernel, devices=(), kernel_arguments=("kunit.enable=1", "kasan_multi_shot"))
+    machine = Machine(kernel, devices=(), memory_mib=1024)
     if in_qemu or not uml_starts():
         print("Running the suites in QEMU, on the same User-Mode Linux kernel", flush=True)
-        machine = replace(machine, uml_in_qemu=True)
+        return replace(machine, uml_in_qemu=True)
+    return machine
+
+
+def run(names: Sequence[str] = (), in_qemu: bool = False, kernel: str = kernels.UML) -> Tally:
+    suites = _suite_modules(kernel, names)
     tally = Tally()
     try:
-        with boot(machine) as guest:
+        with boot(_machine(kernel, in_qemu)) as guest:
             guest.check(_LOAD, _SUITE_TIMEOUT)
             for module in suites:
                 tally += run_module(guest, module)
@@ -97,10 +104,12 @@ def run(names: Sequence[str] = (), in_qemu: bool = False) -> Tally:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make kunit ARGS=", description=__doc__)
+    parser.add_argument("--kernel", default=kernels.UML,
+                        choices=[name for name in kernels.NAMES if name not in kernels.FLAVOURS])
     parser.add_argument("--qemu", action="store_true", help="as where UML cannot start")
     parser.add_argument("names", nargs="*", help="only the modules whose name has one of these")
     options = parser.parse_args()
-    tally = run(options.names, options.qemu)
+    tally = run(options.names, options.qemu, options.kernel)
     print(tally)
     return tally.exit_status
 

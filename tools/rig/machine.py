@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import kernels, modules, packages, slots, subnet
+from . import gcov, kernels, modules, packages, slots, subnet
 from .guest import Guest, Job
 from .host import BUILD, ENVIRONMENT, RIG, RigError
 from .initramfs import initramfs
@@ -111,6 +111,9 @@ def _booted(machines: Sequence[Machine], cables: Sequence[socket.socket | None],
         for setup in setups:
             setup.check(_BOOT_TIMEOUT)
         yield guests
+        for guest, machine in zip(guests, machines):
+            if machine.kernel == kernels.COVERAGE:
+                gcov.save_counts(guest)
 
 
 def setup_script(machine: Machine, node: int = 1, cabled: bool = False) -> str:

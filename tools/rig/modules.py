@@ -10,7 +10,7 @@ from pathlib import Path
 
 from . import packages
 from .host import BUILD, CACHE, CPUS, PROJECT, RigError, locked, made_once, say, step
-from .kernels import FLAVOURS, Kernel
+from .kernels import COVERAGE, FLAVOURS, Kernel
 
 STACKS = ("ours", "linux")
 MODULES = {"ib_cm": "mad", "iw_cm": "cma/iwarp", "rdma_cm": "cma", "rdma_ucm": "cma/user"}
@@ -19,19 +19,24 @@ DRIVER = Path("hw/hermon.ko")
 # To find which module is at fault, name some; Linux's stand in for the others.
 REPLACED = tuple(os.environ.get("CMXX_MODULES", "").split() or MODULES)
 
+# For make: no driver, and no benchmark.
+MANAGER_ONLY = ("CONFIG_PCI_MSI=", "CMXX_BENCH=")
+
 _SECONDS_TO_KEEP_A_TREE = 6 * 3600
 
 
 def make_command(kernel: Kernel, *arguments: str) -> list[str]:
     test_modules = [*["CMXX_KUNIT=m"] * (kernel.name not in FLAVOURS),
                     *["CMXX_BENCH=m"] * (not kernel.is_uml)]
+    counting = ["CMXX_COVERAGE=y", f"objects={objects(kernel)}", *MANAGER_ONLY]
     return ["make", "--no-print-directory", f"-j{CPUS}", "-C", str(PROJECT),
             f"KDIR={kernel.headers}", f"CMXX_IMAGE={kernel.root}",
-            *test_modules * ("modules" in arguments), *arguments]
+            *test_modules * ("modules" in arguments),
+            *counting * (kernel.name == COVERAGE), *arguments]
 
 
 def objects(kernel: Kernel) -> Path:
-    return BUILD / (kernel.name if kernel.is_uml else kernel.release)
+    return BUILD / (kernel.name if kernel.is_uml or kernel.name == COVERAGE else kernel.release)
 
 
 @cache
