@@ -38,7 +38,8 @@ void Lane::send(const Message& message, Chunk payload, std::optional<std::uint32
     request.opcode = immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
     request.imm_data = htobe32(immediate.value_or(0));
     request.num_sge = payload.length > 0 ? 2 : 1; // Some cards read a length of zero as 2 GiB.
-    queue(request, {part_of(region_, mailbox), ring_.part(offset_of(payload.slot), payload.length)});
+    queue(request,
+          {part_of(region_, mailbox), ring_.part(offset_of(payload.slot), payload.length)});
 }
 
 void Lane::write(Chunk chunk, Window window, std::optional<std::uint32_t> immediate)

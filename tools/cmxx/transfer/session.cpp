@@ -224,12 +224,13 @@ void Session::say_last(const Message& message) noexcept
     try {
         Lane& lane = streams_.front().lane;
         lane.send(message);
-        lane.flush();
+        flush();
         const Clock::time_point deadline = Clock::now() + farewell_time;
         const auto delivered = [&] { return lane.is_idle() && !is_iwarp(endpoint_.device()); };
         while (failure_.empty() && !delivered() && Clock::now() < deadline) {
             watch(look_interval.count());
             take_completions();
+            flush();
         }
     } catch (const std::exception&) {
         return; // The peer will see the connection close.
