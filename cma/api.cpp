@@ -21,7 +21,7 @@ Result<rdma_cm_id*> create(net& space, rdma_cm_event_handler handler, void* cont
                            rdma_ucm_port_space port_space, ib_qp_type qp_type, Role role,
                            const char* module_name)
 {
-    Id* id = TRY(Id::create(space, role, handler, context, port_space, qp_type));
+    Id* id = TRY(Id::create(GFP_KERNEL, space, role, handler, context, port_space, qp_type));
     rdma_restrack_set_name(&id->res, module_name);
     return &id->id;
 }

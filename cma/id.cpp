@@ -48,11 +48,11 @@ void rdma_id_private::dispose(rdma_id_private* id)
     manager->ids.free(id);
 }
 
-Result<rdma_id_private*> rdma_id_private::create(net& space, Role kind,
+Result<rdma_id_private*> rdma_id_private::create(Gfp flags, net& space, Role kind,
                                                  rdma_cm_event_handler handler, void* context,
                                                  rdma_ucm_port_space port_space, ib_qp_type qp_type)
 {
-    rdma_id_private* made = TRY(manager->ids.make(GFP_KERNEL, space, kind));
+    rdma_id_private* made = TRY(manager->ids.make(flags, space, kind));
     made->id.event_handler = handler;
     made->id.context = context;
     made->id.ps = port_space;
@@ -60,10 +60,10 @@ Result<rdma_id_private*> rdma_id_private::create(net& space, Role kind,
     return made;
 }
 
-Result<rdma_id_private*> rdma_id_private::spawn(Role kind, ib_qp_type qp_type)
+Result<rdma_id_private*> rdma_id_private::spawn(Gfp flags, Role kind, ib_qp_type qp_type)
 {
     rdma_id_private* child =
-        TRY(create(network(), kind, id.event_handler, id.context, id.ps, qp_type));
+        TRY(create(flags, network(), kind, id.event_handler, id.context, id.ps, qp_type));
     rdma_restrack_parent_name(&child->res, &res);
     return child;
 }

@@ -83,11 +83,11 @@ struct rdma_id_private : Counted<rdma_id_private> {
     ~rdma_id_private();
 
     /// The reference returned belongs to the consumer, and destroy() ends it.
-    static Result<rdma_id_private*> create(net& space, Role kind, rdma_cm_event_handler handler,
-                                           void* context, rdma_ucm_port_space port_space,
-                                           ib_qp_type qp_type);
+    static Result<rdma_id_private*> create(Gfp flags, net& space, Role kind,
+                                           rdma_cm_event_handler handler, void* context,
+                                           rdma_ucm_port_space port_space, ib_qp_type qp_type);
     /// An id with this one's handler, owner and port space.
-    Result<rdma_id_private*> spawn(Role kind, ib_qp_type qp_type);
+    Result<rdma_id_private*> spawn(Gfp flags, Role kind, ib_qp_type qp_type);
     static rdma_id_private& of(rdma_cm_id* id) { return owner_of(&rdma_id_private::id, *id); }
     static void dispose(rdma_id_private* id);
 

@@ -60,7 +60,8 @@ Result<> Listening::start_on(Device& device)
     if (owner_.source().family == AF_IB && !rdma_cap_ib_cm(&device.raw(), port.number))
         return {};
 
-    rdma_id_private& child = *TRY(owner_.spawn(Role::device_listener, owner_.id.qp_type));
+    rdma_id_private& child =
+        *TRY(owner_.spawn(GFP_KERNEL, Role::device_listener, owner_.id.qp_type));
     Undo destroy([&] { child.destroy(); });
     child.listening = TRY(Box<Listening>::make(GFP_KERNEL_ACCOUNT, child));
     child.listening->parent = share(owner_);

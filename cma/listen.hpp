@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/list.hpp"
-#include "kernel/memory.hpp"
+#include "kernel/account.hpp"
 
 namespace cmxx::cma {
 
@@ -29,6 +29,8 @@ public:
 
     /// Keeps a program's backlog. Kernel consumers take each request as it comes.
     cmxx_lobby* lobby = nullptr;
+    /// Pays for the ids of a program's requests, which the backlog bounds.
+    Account account;
     Ref<rdma_id_private> parent;
     int backlog = 0;
     /// On the list of wildcard listeners, or on the parent's list. Under the topology mutex.

@@ -30,7 +30,7 @@ Result<> NeighbourWatch::start()
     auto slot = manager->neighbours.lock(key);
     Neighbour* group = slot.find_if([&](const Neighbour& each) { return same_mac(each.mac, mac); });
     if (!group) {
-        group = TRY(Box<Neighbour>::make(GFP_ATOMIC, key, mac)).leak();
+        group = TRY(Box<Neighbour>::make(GFP_ON_CREDIT, key, mac)).leak();
         slot.insert(*group);
     }
     group->watchers.push_back(*this);

@@ -42,7 +42,11 @@ public:
 
     Result<rdma_id_private*> make_child(ib_qp_type qp_type)
     {
-        child_ = share(*TRY(listener_.spawn(listener_.role, qp_type)));
+        const auto spawn = [&](Gfp flags) {
+            return listener_.spawn(flags, listener_.role, qp_type);
+        };
+        child_ = share(*TRY(listener_.is_user() ? listener_.listening->account.pay_for(spawn)
+                                                : spawn(GFP_KERNEL)));
         child_handler_.emplace(child_->handler_mutex.lock_nested());
         child_->state.force(State::connect);
         return child_.get();

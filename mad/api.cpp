@@ -13,7 +13,7 @@ namespace {
 template <wire::Message T> Result<Draft> draft_with(const void* data, size_t size)
 {
     // Linux lets several of these calls be made in atomic context.
-    Draft draft = TRY(Draft::make(GFP_ATOMIC));
+    Draft draft = TRY(Draft::make(GFP_ON_CREDIT));
     TRY(require(copy_into(draft->make<T>().private_data, bytes_at(data, size)), EINVAL));
     return draft;
 }
@@ -112,8 +112,8 @@ Result<> send_request(ib_cm_id& id, const ib_cm_req_param& from)
         route.data_lid = network_order(from.primary_path_outbound->ib.dlid);
     Box<Route> alternate;
     if (second)
-        alternate =
-            TRY(Box<Route>::make(GFP_KERNEL, TRY(Route::along(*id.device, *second, nullptr))));
+        alternate = TRY(
+            Box<Route>::make(GFP_KERNEL_ACCOUNT, TRY(Route::along(*id.device, *second, nullptr))));
 
     const proto::Intent intent{
         .packet_lifetime = primary->packet_life_time,

@@ -151,6 +151,7 @@ void Connection::settle()
     id.remote_id = network_order(machine_.remote_id());
     if (draft_ && !machine_.may_send(draft_->attribute()))
         draft_ = {};
+    settle_pending();
 
     if (const proto::Micros deadline = machine_.deadline(); deadline == proto::never)
         timer_.cancel(*this);
@@ -245,7 +246,7 @@ Result<> Connection::adopt_routes(Route route, Box<Route> alternate)
 
 Result<ib_cm_id*> Connection::listen(u64 service_id, bool shareable, bool prompt)
 {
-    auto listener = TRY(Box<Listener>::make(GFP_ATOMIC, id, prompt));
+    auto listener = TRY(Box<Listener>::make(GFP_ON_CREDIT, id, prompt));
     const auto guard = lock_.lock();
     TRY(require(machine_.state() == State::idle, EINVAL));
     // Once it is published another consumer can share this id, and destroy it.
@@ -312,10 +313,11 @@ Result<> Connection::load_alternate_path(Port& port, const Packet& lap, Route ba
     return {};
 }
 
-void Connection::stop_counting_as_unclaimed()
+void Connection::settle_pending()
 {
-    if (Port* port = std::exchange(unclaimed_on_, nullptr))
-        port->unclaimed.give_back();
+    const bool goes_on = !offered_ || machine_.awaits_decision() || machine_.awaits_confirmation();
+    if (pending_ && (destroyed_ || !goes_on))
+        std::exchange(pending_, nullptr)->give_back();
 }
 
 void Connection::abandon(bool quietly, Sequel& sequel)
@@ -325,7 +327,6 @@ void Connection::abandon(bool quietly, Sequel& sequel)
         settle();
         return;
     }
-    stop_counting_as_unclaimed();
     orphan_ = route_.port().orphans.take();
     const auto leave = [&](Machine& machine, Turn& turn) {
         return machine.abandon(quietly, turn), true;
@@ -363,20 +364,20 @@ void Connection::halt_all(ib_device& device)
     manager->events.flush();
 }
 
-Result<> Connection::begin(const RequestKey& key, Route route, Box<Route> alternate,
+Result<> Connection::begin(const RequestKey& key, u64 sender, Route route, Box<Route> alternate,
                            Packet& request)
 {
     Port& port = route.port();
-    TRY(require(port.unclaimed.take(), ENOMEM));
-    Undo unclaim([&] { port.unclaimed.give_back(); });
+    PendingRequests::Share* pending = TRY(port.pending.take(sender));
+    Undo give_back([&] { pending->give_back(); });
     // This reference is for the consumer that takes the request.
     Connection& connection = *TRY(make(port.device())).leak();
     const auto self = share(connection);
-    unclaim.dismiss();
+    give_back.dismiss();
 
     const wire::Mad& mad = request.mad();
     connection.prompt_ = true;
-    connection.unclaimed_on_ = &port;
+    connection.pending_ = pending;
     connection.remote_guid_ = key.sender;
     connection.request_id_ = key.sender_id;
     connection.is_look_up_ = key.is_look_up;

@@ -103,7 +103,7 @@ public:
     };
 
     /// Creates the connection for a new request, and offers it to its listener.
-    static Result<> begin(const RequestKey& key, Route route, Box<Route> alternate,
+    static Result<> begin(const RequestKey& key, u64 sender, Route route, Box<Route> alternate,
                           Packet& request);
     /// Takes `packet` if it raises an event.
     Receipt receive(Packet& packet);
@@ -165,7 +165,7 @@ private:
     void settle();
     void abandon(bool quietly, Sequel& sequel);
     void on_timer();
-    void stop_counting_as_unclaimed();
+    void settle_pending();
     bool enter_request_tables();
     Ref<Connection> claim_qp(u32 remote_qpn);
     static void launch_waiting(Peer& peer);
@@ -208,8 +208,10 @@ private:
     Atomic<bool> expired_;
     /// It counts among its port's orphans.
     bool orphan_ = false;
-    /// The port whose allowance it uses until a consumer takes it.
-    Port* unclaimed_on_ = nullptr;
+    /// A consumer has taken or refused the request that began it.
+    bool offered_ = false;
+    /// The allowance that it uses for as long as that request is pending.
+    PendingRequests::Share* pending_ = nullptr;
 };
 
 } // namespace cmxx::mad

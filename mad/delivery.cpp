@@ -146,7 +146,7 @@ bool Connection::put_off(Notice& notice, Box<Notice>& owned)
     const auto guard = lock_.lock();
     Seat& seat = owned->seat;
     // Listeners that nobody reads must not use up the allowance that the others depend on.
-    if (seat.lobby && unclaimed_on_ && unclaimed_on_->unclaimed.is_half_used())
+    if (seat.lobby && pending_ && pending_->is_half_used())
         return false;
     const Seating seating = seat.lobby ? seat.lobby->seat(seat, *this) : Seating::placed;
     if (seating == Seating::full)
@@ -163,7 +163,8 @@ bool Connection::put_off(Notice& notice, Box<Notice>& owned)
 bool Connection::end_delivery(bool refused)
 {
     const auto guard = lock_.lock();
-    stop_counting_as_unclaimed();
+    offered_ = true;
+    settle_pending();
     if (destroyer_)
         std::exchange(destroyer_, nullptr)->signal();
     if (!refused || destroyed_) {

@@ -25,7 +25,7 @@ struct Seat {
 struct cmxx_lobby : cmxx::Counted<cmxx_lobby> {
 public:
     /// Past this a request is dropped, and its sender has to retry.
-    static constexpr cmxx::u32 most_waiting = 16384;
+    static constexpr cmxx::u32 most_waiting = 32768;
 
     enum class Seating : cmxx::u8 { seated, placed, full };
 

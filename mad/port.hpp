@@ -4,6 +4,7 @@
 
 #include "base/list.hpp"
 #include "kernel/registration.hpp"
+#include "mad/allowance.hpp"
 #include "mad/outbox.hpp"
 
 namespace cmxx::mad {
@@ -13,23 +14,7 @@ class Connection;
 /// QP 1, which every CM message goes to unless a consumer redirects it.
 inline constexpr u32 management_qpn = 1;
 
-/// A bound on something that peers can make us hold.
-template <int Most> class Allowance {
-public:
-    [[nodiscard]] bool take()
-    {
-        if (used_.add(1) < Most)
-            return true;
-        give_back();
-        return false;
-    }
-
-    void give_back() { used_.subtract(1); }
-    bool is_half_used() const { return used_.load() > Most / 2; }
-
-private:
-    Atomic<int> used_;
-};
+using PendingRequests = SharedAllowance<131072, 32768>;
 
 class Port : public Counted<Port> {
 public:
@@ -54,8 +39,8 @@ public:
     Counters counters;
     Outbox outbox{counters};
     PeerCache peers;
-    /// Requests that no consumer has taken yet.
-    Allowance<65536> unclaimed;
+    /// Requests that wait for a consumer, for its answer, or for their sender to confirm.
+    PendingRequests pending{get_random_u64()};
     /// Destroyed ids that still retry a DREQ or remember a request.
     Allowance<131072> orphans;
     /// Address handles that peers keep. The device has only so many, and programs need some.

@@ -157,17 +157,23 @@ private:
         return pass_to(connection.get());
     }
 
+    /// Of the address that the packet came from, whatever its contents claim. After find_sender().
+    u64 sender_digest() const
+    {
+        const Gid from = Gid::of(sender_.grh.dgid);
+        return std::rotl<u64>(from.high, 32) ^ from.low ^ u64 { port_.number() } << 40 ^
+               (port_.is_roce() ? 0 : u64{packet_.completion().slid} << 48);
+    }
+
     Result<> on_look_up()
     {
         TRY(find_sender());
-        const Gid from = Gid::of(sender_.grh.dgid);
-        const u64 digest = std::rotl<u64>(from.high, 32) ^ from.low ^ u64 { port_.number() } << 40 ^
-                           (port_.is_roce() ? 0 : u64{packet_.completion().slid} << 48);
-        const RequestKey key{&port_.device(), digest, mad_.as<wire::ServiceRequest>().request_id,
-                             true};
+        const RequestKey key{&port_.device(), sender_digest(),
+                             mad_.as<wire::ServiceRequest>().request_id, true};
         if (const Result<> passed = pass_to(find_by_request(key).get()); !is_stranger(passed))
             return passed;
-        return Connection::begin(key, TRY(Route::back_to(port_, packet_, sender_)), {}, packet_);
+        return Connection::begin(key, key.sender, TRY(Route::back_to(port_, packet_, sender_)), {},
+                                 packet_);
     }
 
     Result<> on_request()
@@ -199,7 +205,7 @@ private:
                 return reject_path(found, Reason::invalid_alternate_gid);
             alternate = TRY(Box<Route>::make(GFP_KERNEL, found.take()));
         }
-        return Connection::begin(key, route.take(), std::move(alternate), packet_);
+        return Connection::begin(key, sender_digest(), route.take(), std::move(alternate), packet_);
     }
 
     /// The rejection names a GID that would have done.

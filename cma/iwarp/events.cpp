@@ -7,7 +7,7 @@ namespace cmxx::iwarp {
 int Id::on_driver_event(iw_cm_id* handle, iw_cm_event* event)
 {
     Id& id = of(handle);
-    // An error makes the driver refuse the request.
+    // An error makes most drivers refuse the request. irdma and qedr leave it to time out.
     if (event->event == IW_CM_EVENT_CONNECT_REQUEST)
         return id.admit(*event).status();
 

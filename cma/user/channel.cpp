@@ -92,6 +92,15 @@ void Channel::post(Box<Event> event)
     wake_up_readers(&readers_);
 }
 
+bool Channel::has_unread(Context& context, u32 kind, int status)
+{
+    const auto queue = queue_.lock();
+    for (const Event& event : context.events_)
+        if (event.kind == kind && event.status == status)
+            return true;
+    return false;
+}
+
 void Channel::prepare_to_send(rdma_cm_id& id)
 {
     if (__atomic_load_n(&length_, __ATOMIC_RELAXED) == 0) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cma/user/context.hpp"
+#include "kernel/account.hpp"
 
 namespace cmxx::user {
 
@@ -24,6 +25,7 @@ public:
 
     void set_listening(Context& listener, bool listening);
     void post(Box<Event> event);
+    bool has_unread(Context& context, u32 kind, int status);
 
     /// Before a command that sends. A program with unread events is about to send more, so the
     /// packets wait until it has run out of them.
@@ -32,6 +34,9 @@ public:
     /// Copies the next event to the program. It stays queued if that fails.
     Result<> read(u64 response, size_t size, bool may_wait);
     bool poll(file& opened, poll_table_struct* table);
+
+    /// Pays for its events.
+    Account account;
 
 private:
     struct Queue {

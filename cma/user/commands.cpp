@@ -69,6 +69,7 @@ Result<> bind(const Call& call)
 Result<> resolve(const Call& call, auto& command)
 {
     const auto context = TRY(Context::lock(call.channel, command.id));
+    TRY(context->prepay_event());
     return check(rdma_resolve_addr(context.id(), Address::of(command.src_addr).raw(),
                                    Address::of(command.dst_addr).raw(), command.timeout_ms));
 }
@@ -96,6 +97,7 @@ Result<> resolve_route(const Call& call)
     rdma_ucm_resolve_route command;
     TRY(call.read(command));
     const auto context = TRY(Context::lock_attached(call.channel, command.id));
+    TRY(context->prepay_event());
     return check(rdma_resolve_route(context.id(), command.timeout_ms));
 }
 

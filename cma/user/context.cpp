@@ -12,9 +12,7 @@ Result<Box<Event>> Event::make(Context& owner, const rdma_cm_id& id, const rdma_
     // Both kinds of parameters begin with the private data.
     const rdma_conn_param& connection = from.param.conn;
     const Bytes data = bytes_at(connection.private_data, connection.private_data_len);
-    // A request's sender tries again. Any other event is told once, and a program waits for it.
-    const unsigned insist = from.event == RDMA_CM_EVENT_CONNECT_REQUEST ? 0 : __GFP_NOFAIL;
-    void* memory = kmalloc(sizeof(Event) + data.size(), GFP_KERNEL_ACCOUNT | insist);
+    void* memory = owner.memory_for(from, data.size());
     TRY(require(memory, ENOMEM));
     auto event = Box<Event>::adopt(new (memory) Event(owner));
     event->kind = from.event;
@@ -71,7 +69,11 @@ void Event::write(rdma_ucm_event_resp& response) const
 }
 
 Context::Context() = default;
-Context::~Context() = default;
+
+Context::~Context()
+{
+    kfree(prepaid_event_.load());
+}
 
 void Context::dispose(Context* context)
 {
@@ -79,16 +81,16 @@ void Context::dispose(Context* context)
 }
 
 /// The table holds a reference.
-Result<Ref<Context>> Context::make()
+Result<Ref<Context>> Context::make(Gfp flags)
 {
-    auto made = Ref<Context>::adopt(TRY(manager->context_slab.make(GFP_KERNEL)));
+    auto made = Ref<Context>::adopt(TRY(manager->context_slab.make(flags)));
     manager->contexts.add(*share(*made).leak(), made->handle_);
     return made;
 }
 
 Result<Ref<Context>> Context::create(u64 uid, rdma_ucm_port_space port_space, ib_qp_type qp_type)
 {
-    auto made = TRY(make());
+    auto made = TRY(make(GFP_KERNEL));
     Undo destroy([&] { made->destroy(); });
     made->uid_ = uid;
     made->id_ = TRY(check(cmxx_rdma_create_prompt_id(on_event, made.get(), port_space, qp_type)));
@@ -198,6 +200,28 @@ u32 Context::migrate(Channel& to)
     return reported;
 }
 
+Result<> Context::prepay_event()
+{
+    if (!prepaid_event_.load()) {
+        void* memory = kmalloc(sizeof(Event), GFP_KERNEL_ACCOUNT);
+        TRY(require(memory, ENOMEM));
+        prepaid_event_.store(memory);
+    }
+    return {};
+}
+
+void* Context::memory_for(const rdma_cm_event& event, size_t data_size)
+{
+    if (void* prepaid = data_size ? nullptr : prepaid_event_.exchange(nullptr))
+        return prepaid;
+    const size_t size = sizeof(Event) + data_size;
+    void* memory = channel_->account.pay_for([&](Gfp flags) { return kmalloc(size, flags); });
+    // A request's sender tries again. Any other event is told once, and a program waits for it.
+    if (memory || event.event == RDMA_CM_EVENT_CONNECT_REQUEST)
+        return memory;
+    return kmalloc(size, GFP_KERNEL | __GFP_NOFAIL);
+}
+
 int Context::on_event(rdma_cm_id* id, rdma_cm_event* event)
 {
     return static_cast<Context*>(id->context)->report(*id, *event);
@@ -212,6 +236,10 @@ int Context::report(rdma_cm_id& id, const rdma_cm_event& from)
     if (from.event == RDMA_CM_EVENT_DEVICE_REMOVAL)
         manager->evicted.add(share(*this));
     if (!uid_ || !channel_)
+        return 0;
+    // A neighbour can change its MAC for ever, and saying so twice tells the program nothing.
+    if (one_of(from.event, RDMA_CM_EVENT_UNREACHABLE, RDMA_CM_EVENT_ADDR_CHANGE) &&
+        channel_->has_unread(*this, from.event, from.status))
         return 0;
     auto made = Event::make(*this, id, from);
     if (!made)
@@ -232,7 +260,7 @@ int Context::report(rdma_cm_id& id, const rdma_cm_event& from)
 Result<> Context::report_request(rdma_cm_id& child, const rdma_cm_event& from)
 {
     Box<Event> event = TRY(Event::make(*this, *id_, from));
-    event->request = TRY(make());
+    event->request = TRY(channel_->account.pay_for(make));
     event->request->id_ = &child;
     child.context = event->request.get();
     event->uid = uid_;

@@ -124,6 +124,9 @@ public:
     void set_listening(bool listening);
     /// The caller holds the id's handler mutex.
     void set_uid(u64 uid) { uid_ = uid; }
+    /// For a command that ends in an event and can be repeated: the program waits for the memory
+    /// now, since the event's source must not. The caller holds the lock.
+    Result<> prepay_event();
     int report(rdma_cm_id& id, const rdma_cm_event& event);
 
     u32 key() const { return handle_; }
@@ -135,8 +138,10 @@ public:
 
 private:
     friend Channel;
+    friend Event;
 
-    static Result<Ref<Context>> make();
+    static Result<Ref<Context>> make(Gfp flags);
+    void* memory_for(const rdma_cm_event& event, size_t data_size);
     static int on_event(rdma_cm_id* id, rdma_cm_event* event);
     Result<> report_request(rdma_cm_id& child, const rdma_cm_event& event);
     void close_id();
@@ -150,6 +155,7 @@ private:
     Ref<Channel> channel_;
     /// Events for a request are dropped until accepting it gives it one.
     u64 uid_ = 0;
+    Atomic<void*> prepaid_event_;
 
     // Under the channel's lock.
     ListHook in_channel_;

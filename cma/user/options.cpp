@@ -58,6 +58,7 @@ Result<> set_path(const Call& call, const rdma_ucm_set_option& command)
     sa_path_rec path = standard;
     if (rdma_cap_opa_ah(id->device, id->port_num))
         sa_convert_path_ib_to_opa(&path, &standard);
+    TRY(context->prepay_event());
     TRY(check(rdma_set_ib_path(id, &path)));
 
     // The program waits for the same event as if it had asked for a route.

@@ -146,6 +146,10 @@ public:
     {
         return one_of(state_, State::req_received, State::mra_req_sent, State::sidr_req_received);
     }
+    bool awaits_confirmation() const
+    {
+        return one_of(state_, State::rep_sent, State::mra_rep_received);
+    }
     bool has_ended() const { return one_of(state_, State::idle, State::timewait); }
     bool may_load_path() const
     {
@@ -173,10 +177,6 @@ public:
     static Machine& of(Exchange& exchange) { return owner_of(&Machine::exchange_, exchange); }
 
 private:
-    bool awaits_confirmation() const
-    {
-        return one_of(state_, State::rep_sent, State::mra_rep_received);
-    }
     bool holds_reply() const { return one_of(state_, State::rep_received, State::mra_rep_sent); }
     bool holds_request() const { return one_of(state_, State::req_received, State::mra_req_sent); }
 

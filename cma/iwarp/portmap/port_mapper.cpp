@@ -28,7 +28,7 @@ Result<Box<Mapping>> PortMapper::map(iw_cm_id& id, Side side)
     if (!contact || (flags && !(*contact).knows_flags()))
         return Box<Mapping>();
 
-    auto mapping = TRY(Box<Mapping>::make(GFP_KERNEL, Address::of(id.local_addr), flags));
+    auto mapping = TRY(Box<Mapping>::make(GFP_KERNEL_ACCOUNT, Address::of(id.local_addr), flags));
     auto answer = translate(*contact, id, side, flags);
     if (!answer && answer.error().code != ETIMEDOUT)
         return Box<Mapping>();

@@ -6,11 +6,13 @@
 #include <linux/completion.h>
 #include <linux/delay.h>
 #include <linux/hrtimer.h>
+#include <linux/memcontrol.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
 #include <linux/random.h>
 #include <linux/rcupdate.h>
 #include <linux/refcount.h>
+#include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <linux/sysctl.h>
 #include <linux/sysfs.h>
@@ -62,6 +64,13 @@ CMXX_CONST(GFP_KERNEL_ACCOUNT);
 CMXX_CONST(__GFP_NOFAIL);
 CMXX_CONST(KMALLOC_MAX_SIZE);
 CMXX_VALUE(GFP_OPPORTUNISTIC, GFP_NOWAIT | __GFP_NOWARN);
+/* Does not sleep, and is charged even to a cgroup that is full. */
+CMXX_VALUE(GFP_ON_CREDIT, GFP_ATOMIC | __GFP_ACCOUNT | __GFP_NOWARN);
+CMXX_HELPER(struct mem_cgroup*, account_of_current, (void),
+            return get_mem_cgroup_from_mm(current->mm));
+CMXX_HELPER(void, mem_cgroup_put, (struct mem_cgroup * group), mem_cgroup_put(group));
+CMXX_HELPER(struct mem_cgroup*, set_active_memcg, (struct mem_cgroup * group),
+            return set_active_memcg(group));
 CMXX_CONST(SMP_CACHE_BYTES);
 CMXX_SYMBOL(kfree);
 CMXX_SYMBOL(kmem_cache_destroy);

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0
+/// Bounds on what peers can make a port hold.
+#pragma once
+
+#include "kernel/linux.hpp"
+
+namespace cmxx::mad {
+
+template <int Most> class Allowance {
+public:
+    [[nodiscard]] bool take()
+    {
+        if (used_.add(1) < Most)
+            return true;
+        give_back();
+        return false;
+    }
+
+    void give_back() { used_.subtract(1); }
+    bool is_half_used() const { return used_.load() > Most / 2; }
+
+private:
+    Atomic<int> used_;
+};
+
+/// An allowance of which one sender gets only a share. Senders are hashed, so that they need no
+/// entries of their own, and two of them have the same share once in 512 times.
+template <int Most, int MostEach> class SharedAllowance : Pinned {
+public:
+    class Share {
+    public:
+        void give_back()
+        {
+            own_.give_back();
+            all_->give_back();
+        }
+
+        bool is_half_used() const { return own_.is_half_used() || all_->is_half_used(); }
+
+    private:
+        friend SharedAllowance;
+        Allowance<MostEach> own_;
+        Allowance<Most>* all_ = nullptr;
+    };
+
+    explicit SharedAllowance(u64 secret) : multiplier_(secret | 1)
+    {
+        for (Share& share : shares_)
+            share.all_ = &all_;
+    }
+
+    Result<Share*> take(u64 sender)
+    {
+        Share& share = shares_[sender * multiplier_ >> (64 - share_bits)];
+        TRY(require(share.own_.take(), ENOMEM));
+        if (all_.take())
+            return &share;
+        share.own_.give_back();
+        return Error{ENOMEM};
+    }
+
+private:
+    static constexpr int share_bits = 9;
+
+    const u64 multiplier_;
+    Allowance<Most> all_;
+    std::array<Share, 1 << share_bits> shares_;
+};
+
+} // namespace cmxx::mad
