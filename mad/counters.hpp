@@ -20,18 +20,30 @@ enum class Drop : u8 {
     overload,
 };
 
+/// Why a message did not leave. It counts as lost, which the timers make up for.
+enum class SendFailure : u8 {
+    /// There was no buffer or no address handle for it.
+    no_resources,
+    not_posted,
+    completed_in_error,
+};
+
 class Counters {
 public:
     static constexpr size_t traffic_kinds = 4;
     static constexpr size_t drop_kinds = 4;
-    static constexpr size_t count = traffic_kinds * wire::attribute_count + drop_kinds;
+    static constexpr size_t failure_kinds = 3;
+    static constexpr size_t first_drop = traffic_kinds * wire::attribute_count;
+    static constexpr size_t first_failure = first_drop + drop_kinds;
+    static constexpr size_t count = first_failure + failure_kinds;
 
     void add(Traffic traffic, wire::Attribute attribute)
     {
         values_[number(traffic) * wire::attribute_count + index_of(attribute)].add(1);
     }
 
-    void add(Drop drop) { values_[count - drop_kinds + number(drop)].add(1); }
+    void add(Drop drop) { values_[first_drop + number(drop)].add(1); }
+    void add(SendFailure failure) { values_[first_failure + number(failure)].add(1); }
 
     unsigned long read(size_t index) const { return values_[index].load(); }
 
@@ -46,7 +58,7 @@ public:
     const attribute_group** groups() { return group_list_.data(); }
 
 private:
-    static constexpr size_t group_count = Counters::traffic_kinds + 1;
+    static constexpr size_t group_count = Counters::traffic_kinds + 2;
 
     static long show(ib_device* device, u32 port_number, ib_port_attribute* file, char* text);
 

@@ -40,9 +40,12 @@ void Outbox::feed_device(Queue& queue)
         queue.arrivals.is_flooded(coarse_now())
             ? min(most_at_device_in_flood + queue.size / queued_for_one_more, most_at_device)
             : most_at_device;
-    while (queue.size > queue.held && (queue.at_device < most || queue.closed))
+    while (queue.size > queue.held && (queue.at_device < most || queue.closed)) {
         if (Envelope(&queue.pop()).post())
             ++queue.at_device;
+        else
+            counters_.add(SendFailure::not_posted);
+    }
 }
 
 void Outbox::send(Envelope envelope, bool again, u32 most_before)

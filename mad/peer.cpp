@@ -92,11 +92,13 @@ Result<Envelope> Peer::envelope(u32 remote_qpn, u16 pkey_index)
 {
     ib_mad_agent* agent = port_->agent();
     TRY(require(agent, ENODEV));
+    Undo count([this] { port_->counters.add(SendFailure::no_resources); });
     auto address = TRY(handle(*agent->qp->pd));
     // The time-out stays zero: ib_core keeps the sends that wait for an answer on a linear list.
     ib_mad_send_buf* buffer =
         TRY(check(ib_create_send_mad(agent, remote_qpn, pkey_index, 0, sizeof(wire::MadHeader),
                                      wire::mad_payload_size, GFP_ATOMIC, wire::base_version)));
+    count.dismiss();
     buffer->ah = address->handle;
     buffer->context[0] = address.leak();
     return Envelope(buffer);

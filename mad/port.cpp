@@ -11,7 +11,10 @@ namespace {
 void on_sent(ib_mad_agent* agent, ib_mad_send_wc* completion)
 {
     const Envelope spent(completion->send_buf);
-    static_cast<Port*>(agent->context)->outbox.on_sent();
+    Port& port = *static_cast<Port*>(agent->context);
+    if (completion->status != IB_WC_SUCCESS)
+        port.counters.add(SendFailure::completed_in_error);
+    port.outbox.on_sent();
 }
 
 void on_received(ib_mad_agent* agent, ib_mad_send_buf*, ib_mad_recv_wc* completion)
