@@ -144,8 +144,11 @@ void Id::do_chores(Holdings& holdings)
         driver().iw_destroy_listen(&handle_);
     if (chores.reject)
         driver().iw_reject(&handle_, nullptr, 0);
-    if (chores.hang_up != HangUp::none)
-        holdings.qp.hang_up(chores.hang_up);
+    if (chores.hang_up != HangUp::none) {
+        // The consumer must not wait for ever. Destroying its QP will end the connection.
+        if (const Result<> hung_up = holdings.qp.hang_up(chores.hang_up); !hung_up)
+            ignore(record({.event = IW_CM_EVENT_CLOSE, .status = hung_up.status()}));
+    }
     if (chores.release_qp)
         holdings.qp.release();
     if (chores.release_port && holdings.mapping)

@@ -33,16 +33,23 @@ public:
         ib_device_put(device);
     }
 
-    /// Drivers read SQD as iWARP's closing state.
-    void hang_up(HangUp how)
+    /// Unless this fails, the driver will report the connection's end.
+    Result<> hang_up(HangUp how)
     {
-        ib_qp_attr attributes{};
-        attributes.qp_state = how == HangUp::abrupt ? IB_QPS_ERR : IB_QPS_SQD;
-        // This fails when the peer has closed first, which is just as good.
-        ignore(check(ib_modify_qp(qp_, &attributes, IB_QP_STATE)));
+        // Drivers read SQD as iWARP's closing state.
+        return how == HangUp::graceful && move_to(IB_QPS_SQD) ? Result<>() : move_to(IB_QPS_ERR);
     }
 
 private:
+    Result<> move_to(ib_qp_state state)
+    {
+        ib_qp_attr attributes{};
+        attributes.qp_state = state;
+        const int status = ib_modify_qp(qp_, &attributes, IB_QP_STATE);
+        // Drivers refuse the move when the peer has closed first, which is just as good.
+        return check(status == -EINVAL ? 0 : status);
+    }
+
     ib_qp* qp_ = nullptr;
 };
 
