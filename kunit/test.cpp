@@ -48,6 +48,11 @@ void skip(const char* reason)
         kunit_set_skipped(running, reason);
 }
 
+void remark(const char* label, u64 value)
+{
+    report("%s: %llu", label, value);
+}
+
 bool expect(const Site& site, bool holds)
 {
     if (holds)

@@ -26,6 +26,8 @@ struct Site {
 
 void begin(kunit* test);
 void skip(const char* reason);
+/// Puts a figure in the test's log.
+void remark(const char* label, u64 value);
 bool expect(const Site& site, bool holds);
 bool expect_numbers(const Site& site, u64 actual, u64 expected);
 bool expect_equal(const Site& site, Bytes actual, Bytes expected);

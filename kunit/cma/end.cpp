@@ -233,11 +233,26 @@ ib_qp_attr End::advice(ib_qp_state state) const
     return attributes;
 }
 
+bool End::has_event() const
+{
+    return mail_->events.peek();
+}
+
+bool End::has_request() const
+{
+    return mail_->requests.peek();
+}
+
+const rdma_cm_event* End::next_event()
+{
+    last_ = Box<Event>::adopt(mail_->events.take());
+    return last_ ? &last_->raw : nullptr;
+}
+
 bool End::sees(rdma_cm_event_type type, int status)
 {
     const Note note(rdma_event_msg(type), status);
-    last_ = Box<Event>::adopt(mail_->events.take());
-    return last_ && EXPECT_EQ(rdma_event_msg(last_->raw.event), rdma_event_msg(type)) &&
+    return next_event() && EXPECT_EQ(rdma_event_msg(last_->raw.event), rdma_event_msg(type)) &&
            EXPECT_EQ(last_->raw.status, status);
 }
 
@@ -253,7 +268,7 @@ bool End::sees_nothing()
     msleep(10);
     const Event* unread = mail_->events.peek();
     const char* next = unread ? rdma_event_msg(unread->raw.event) : "nothing";
-    return EXPECT_EQ(next, "nothing") && EXPECT(!mail_->requests.peek());
+    return EXPECT_EQ(next, "nothing") && EXPECT(!has_request());
 }
 
 End* End::next_request()

@@ -98,6 +98,10 @@ public:
     ib_qp_attr qp() const;
     ib_qp_attr advice(ib_qp_state state) const;
 
+    bool has_event() const;
+    bool has_request() const;
+    /// Waits for the next event, which becomes last(). Null if none comes.
+    const rdma_cm_event* next_event();
     /// Waits for the next event, which must be this one and becomes last().
     bool sees(rdma_cm_event_type type, int status = 0);
     /// The same for an event that the handler refuses. The id must then give up its port.

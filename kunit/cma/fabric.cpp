@@ -6,6 +6,7 @@ namespace cmxx::test {
 namespace {
 
 constexpr u8 administration_class = 0x03;
+constexpr u16 path_record = 0x35;
 
 /// IBA 15.2.1.1 and 15.2.5.16, as far as they matter here.
 struct PathQuery {
@@ -31,7 +32,6 @@ u16 lid_of(const Gid& gid)
 
 wire::Mad answer_path_query(wire::Mad mad, u16 wrong_lid)
 {
-    constexpr u8 get_response = 0x81;
     constexpr u16 no_records = 0x0300;
     constexpr u8 exactly = IB_SA_EQ << 6;
     auto& query = reinterpret_cast<PathQuery&>(mad.payload);
@@ -40,7 +40,6 @@ wire::Mad answer_path_query(wire::Mad mad, u16 wrong_lid)
     query.mtu = exactly | IB_MTU_2048;
     query.rate = exactly | IB_RATE_10_GBPS;
     query.lifetime = exactly | 10;
-    mad.header.method = get_response;
     mad.header.status = query.destination_lid ? 0 : no_records;
     return mad;
 }
@@ -121,17 +120,40 @@ Result<Box<Fabric>> Fabric::infiniband()
     return fabric;
 }
 
+Operation Fabric::operation_for(const wire::Mad& mad, Operation stage)
+{
+    if (mad.header.management_class != administration_class)
+        return stage;
+    return mad.header.attribute_id == path_record ? Operation::path_query : Operation::membership;
+}
+
+/// It grants a membership as it was asked for.
+wire::Mad Fabric::administer(const wire::Mad& query)
+{
+    constexpr u8 get = 0x01;
+    constexpr u8 set = 0x02;
+    constexpr u8 response = 0x80;
+    constexpr u16 no_resources = 0x0100;
+    const Operation operation = operation_for(query, {});
+    wire::Mad answer =
+        operation == Operation::path_query ? answer_path_query(query, wrong_lid.load()) : query;
+    answer.header.method = response | (query.header.method == set ? get : query.header.method);
+    if (faults.strikes(operation))
+        answer.header.status = no_resources;
+    return answer;
+}
+
 void Fabric::carry(FakeDevice& sender, const Frame& frame, const wire::Mad& mad)
 {
     if (mad.header.management_class == wire::cm_class)
         sender.sent_[wire::index_of(mad.attribute())] = frame;
-    else
+    else if (mad.header.attribute_id == path_record)
         path_queries.add(1);
     if (unplugged.load())
         return;
     if (mad.header.management_class == administration_class) {
         if (!administrator_is_deaf.load())
-            sender.receive(frame, frame.to_lid, answer_path_query(mad, wrong_lid.load()));
+            sender.receive(frame, frame.to_lid, administer(mad));
         return;
     }
     const u16 own_lid = sender.lid(frame.port);
@@ -173,6 +195,16 @@ void FakeDevice::finish(Port& port, Work& work)
     port.completions.push_back(work);
     ib_cq* queue = port.qp->recv_cq;
     queue->comp_handler(queue, queue->cq_context);
+}
+
+void FakeDevice::outdate_caches() const
+{
+    // Any other event would have ib_core make new handles of its own.
+    ib_event event{};
+    event.device = device_;
+    event.element.port_num = 1;
+    event.event = IB_EVENT_DEVICE_FATAL;
+    ib_dispatch_event(&event);
 }
 
 bool FakeDevice::has_gid(const char* host, u32 port) const

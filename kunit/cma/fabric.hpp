@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/list.hpp"
+#include "kunit/cma/faults.hpp"
 #include "kunit/cma/lab.hpp"
 #include "mad/wire/mad.hpp"
 
@@ -42,6 +43,8 @@ public:
     /// A port has the GID fec0::`side`:`port` and the LID 0x`side``port`.
     Result<> add_infiniband(const char* name);
     void remove();
+    /// Soon afterwards ib_cm has dropped its address handles, and rdma_cm its paths.
+    void outdate_caches() const;
 
     /// ib_core brings the GID table into line with the interfaces' addresses in its own time.
     bool comes_to_have(const char* host, u32 port) const;
@@ -80,6 +83,7 @@ private:
     const u8 side_;
     u32 protocols_ = 0;
     ib_device* device_ = nullptr;
+    Atomic<u32> next_qp_number_{2};
     /// The rest is under the fabric's lock.
     std::array<Port, 2> ports_;
     std::array<Frame, wire::attribute_count> sent_;
@@ -101,6 +105,10 @@ public:
     Atomic<u32> path_queries;
     /// Unless it is zero, every path leads to this LID.
     Atomic<u16> wrong_lid;
+    Faults faults;
+    /// What both devices hold now. Their management QPs do not count.
+    Atomic<int> handles, qps;
+
     FakeDevice near{*this, near_side};
     FakeDevice far{*this, far_side};
 
@@ -108,6 +116,9 @@ private:
     friend class FakeDevice;
     friend struct Verbs;
 
+    /// What a failure counts as, if it strikes this MAD at `stage`.
+    static Operation operation_for(const wire::Mad& mad, Operation stage);
+    wire::Mad administer(const wire::Mad& query);
     void carry(FakeDevice& sender, const Frame& frame, const wire::Mad& mad);
 };
 

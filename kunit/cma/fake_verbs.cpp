@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/// The fake devices as ib_core sees them: just the verbs that the MAD layer uses.
+/// The fake devices as ib_core sees them: the MAD layer's verbs, and QPs that carry nothing.
 #include "kunit/cma/fabric.hpp"
 
 namespace cmxx::test {
@@ -75,15 +75,40 @@ struct Verbs {
 
     static int create_ah(ib_ah* handle, rdma_ah_init_attr* wanted, ib_udata*)
     {
+        Fabric& fabric = of(handle->device).fabric_;
+        if (fabric.faults.strikes(Operation::address_handle))
+            return -ENOMEM;
         owner_of(&Handle::handle, *handle).frame = Frame::along(*wanted->ah_attr);
+        fabric.handles.add(1);
         return 0;
+    }
+
+    static int destroy_ah(ib_ah* handle, u32)
+    {
+        of(handle->device).fabric_.handles.subtract(1);
+        return 0;
+    }
+
+    static int create_data_qp(FakeDevice& self, ib_qp& qp)
+    {
+        if (self.fabric_.faults.strikes(Operation::qp_creation))
+            return -ENOMEM;
+        qp.qp_num = self.next_qp_number_.add(1);
+        self.fabric_.qps.add(1);
+        return 0;
+    }
+
+    static int modify_qp(ib_qp* qp, ib_qp_attr*, int, ib_udata*)
+    {
+        Faults& faults = of(qp->device).fabric_.faults;
+        return qp->qp_type != IB_QPT_GSI && faults.strikes(Operation::qp_transition) ? -EIO : 0;
     }
 
     static int create_qp(ib_qp* qp, ib_qp_init_attr* wanted, ib_udata*)
     {
-        if (wanted->qp_type != IB_QPT_GSI)
-            return -EOPNOTSUPP;
         FakeDevice& self = of(qp->device);
+        if (wanted->qp_type != IB_QPT_GSI)
+            return create_data_qp(self, *qp);
         const auto guard = self.fabric_.lock_.lock();
         qp->qp_num = 1;
         self.port(wanted->port_num).qp = qp;
@@ -93,6 +118,10 @@ struct Verbs {
     static int destroy_qp(ib_qp* qp, ib_udata*)
     {
         FakeDevice& self = of(qp->device);
+        if (qp->qp_type != IB_QPT_GSI) {
+            self.fabric_.qps.subtract(1);
+            return 0;
+        }
         const auto guard = self.fabric_.lock_.lock();
         FakeDevice::Port& port = self.port(qp->port);
         port.qp = nullptr;
@@ -117,10 +146,6 @@ struct Verbs {
 
     static int post_send(ib_qp* qp, const ib_send_wr* request, const ib_send_wr**)
     {
-        Work* work = allocate<Work>(GFP_ATOMIC);
-        if (!work)
-            return -ENOMEM;
-        work->completion.wr_cqe = request->wr_cqe;
         wire::Mad mad{};
         std::span<u8> room(reinterpret_cast<u8*>(&mad), sizeof(mad));
         for (const ib_sge& part : std::span(request->sg_list, request->num_sge))
@@ -130,9 +155,20 @@ struct Verbs {
         FakeDevice& self = of(qp->device);
         const Frame& frame = frame_of(reinterpret_cast<const ib_ud_wr*>(request)->ah);
         EXPECT_EQ(frame.port, qp->port);
+        Faults& faults = self.fabric_.faults;
+        if (faults.strikes(Fabric::operation_for(mad, Operation::post)))
+            return -EIO;
+        Work* work = allocate<Work>(GFP_ATOMIC);
+        if (!work)
+            return -ENOMEM;
+        const bool fails = faults.strikes(Fabric::operation_for(mad, Operation::completion));
+        work->completion.wr_cqe = request->wr_cqe;
+        work->completion.status = fails ? IB_WC_LOC_PROT_ERR : IB_WC_SUCCESS;
+
         const auto guard = self.fabric_.lock_.lock();
         self.finish(self.port(qp->port), *work);
-        self.fabric_.carry(self, frame, mad);
+        if (!fails)
+            self.fabric_.carry(self, frame, mad);
         return 0;
     }
 
@@ -170,7 +206,9 @@ struct Verbs {
         ops.get_port_immutable = get_port_immutable;
         ops.query_gid = query_gid;
         ops.create_ah = create_ah;
+        ops.destroy_ah = destroy_ah;
         ops.create_qp = create_qp;
+        ops.modify_qp = modify_qp;
         ops.destroy_qp = destroy_qp;
         ops.post_recv = post_recv;
         ops.post_send = post_send;
@@ -179,12 +217,10 @@ struct Verbs {
         ops.modify_port = succeed;
         ops.alloc_pd = succeed;
         ops.dealloc_pd = succeed;
-        ops.destroy_ah = succeed;
         ops.create_cq = succeed;
         ops.destroy_cq = succeed;
         // Every completion is announced, asked for or not.
         ops.req_notify_cq = succeed;
-        ops.modify_qp = succeed;
         ops.get_dma_mr = no_regions;
         ops.reg_user_mr = no_regions;
         ops.dereg_mr = succeed;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "kunit/mad/fabric.hpp"
 
+#include "kunit/counter.hpp"
+
 namespace cmxx::test {
 namespace {
 
@@ -15,13 +17,7 @@ struct RawSend {
 
 u32 Fabric::counter(const char* name) const
 {
-    char file[96];
-    char text[24] = {};
-    u32 value = 0;
-    scnprintf(file, sizeof(file), "/sys/class/infiniband/%s/ports/1/%s", ib_device_name(device),
-              name);
-    EXPECT(read_small_file(file, text, sizeof(text) - 1) > 0 && !kstrtouint(text, 10, &value));
-    return value;
+    return port_counter(*device, name);
 }
 
 /// A second agent lends its QP. ib_core's own sends are always whole.
