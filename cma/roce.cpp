@@ -80,7 +80,8 @@ Result<> change_igmp(Id& id, int interface_index, const Address& group, bool joi
     in_device* ip = __in_dev_get_rtnl(interface.get());
     TRY(require(ip, ENODEV));
     (join ? ip_mc_inc_group : ip_mc_dec_group)(ip, group.ipv4.raw());
-    return {};
+    // The kernel does not say when it has no memory for a new group.
+    return require(!join || igmp_members(interface.get(), group.ipv4.raw()), ENOMEM);
 }
 
 class Roce final : public IbBackend {

@@ -14,11 +14,6 @@ CMXX_SYMBOL(yield);
 
 CMXX_SYMBOL(inet_pton_with_scope);
 CMXX_SYMBOL(get_net_ns_by_id);
-CMXX_HELPER(int, igmp_members, (struct net_device * interface, __be32 group),
-            struct ip_mc_list* joined = rtnl_dereference(__in_dev_get_rtnl(interface)->mc_list);
-            while (joined && joined->multiaddr != group)
-                joined = rtnl_dereference(joined->next_rcu);
-            return joined ? joined->users : 0);
 
 CMXX_SYMBOL(ib_device_get_by_name);
 CMXX_SYMBOL(rdma_restrack_count);

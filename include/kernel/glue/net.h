@@ -69,6 +69,11 @@ CMXX_SYMBOL(rtnl_unlock);
 CMXX_SYMBOL(ip_mc_inc_group);
 CMXX_INLINE(ip_mc_dec_group);
 CMXX_INLINE(__in_dev_get_rtnl);
+CMXX_HELPER(int, igmp_members, (struct net_device * interface, __be32 group),
+            struct ip_mc_list* joined = rtnl_dereference(__in_dev_get_rtnl(interface)->mc_list);
+            while (joined && joined->multiaddr != group)
+                joined = rtnl_dereference(joined->next_rcu);
+            return joined ? joined->users : 0);
 
 CMXX_CONST(NOTIFY_DONE);
 CMXX_TYPE(struct notifier_block);
