@@ -54,7 +54,16 @@ Result<> Listening::start_everywhere()
     return failure;
 }
 
+/// The consumer may never hear of a failure, so the log does.
 Result<> Listening::start_on(Device& device)
+{
+    const Result<> started = add_child(device);
+    if (!started)
+        log_warning(ib_device_name(&device.raw()), "cannot listen", started.status());
+    return started;
+}
+
+Result<> Listening::add_child(Device& device)
 {
     DevicePort& port = device.ports().front();
     if (owner_.source().family == AF_IB && !rdma_cap_ib_cm(&device.raw(), port.number))
@@ -74,11 +83,7 @@ Result<> Listening::start_on(Device& device)
     child.id.port_num = 0;
     child.publish();
 
-    const Result<> listening = child.backend().listen(child, backlog);
-    if (!listening) {
-        log_warning(ib_device_name(&device.raw()), "cannot listen", listening.status());
-        return listening;
-    }
+    TRY(child.backend().listen(child, backlog));
     children_.push_back(*child.listening);
     destroy.dismiss();
     return {};

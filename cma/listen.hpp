@@ -39,6 +39,7 @@ public:
 private:
     Result<> start_everywhere();
     Result<> start_on(Device& device);
+    Result<> add_child(Device& device);
     void stop_children();
 
     rdma_id_private& owner_;

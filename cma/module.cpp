@@ -36,7 +36,9 @@ Result<> Module::start()
     TRY(neighbour_events.open());
 
     client.entry.name = "cma";
-    client.entry.add = [](ib_device* device) { return Device::add(*device).status(); };
+    client.entry.add = [](ib_device* device) {
+        return client_verdict(*device, Device::add(*device));
+    };
     client.entry.remove = [](ib_device*, void* ours) {
         Device::remove(*static_cast<Device*>(ours));
     };

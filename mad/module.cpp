@@ -57,7 +57,9 @@ Result<> Module::start()
     TRY(interfaces.open());
 
     client.entry.name = "cm";
-    client.entry.add = [](ib_device* device) { return add_device(*device).status(); };
+    client.entry.add = [](ib_device* device) {
+        return client_verdict(*device, add_device(*device));
+    };
     client.entry.remove = remove_device;
     return client.open();
 }

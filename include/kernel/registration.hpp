@@ -36,6 +36,15 @@ private:
 };
 
 using IbClient = Registration<ib_client, ib_register_client, ib_unregister_client>;
+
+/// What a client's `add` returns. ib_core goes on without a client that fails, and tells nobody.
+inline int client_verdict(ib_device& device, const Result<>& added)
+{
+    if (!added && added.status() != -EOPNOTSUPP)
+        log_warning(ib_device_name(&device), "cannot be used", added.status());
+    return added.status();
+}
+
 using IbEventHandler =
     Registration<ib_event_handler, ib_register_event_handler, ib_unregister_event_handler>;
 using NetDeviceNotifier =
