@@ -13,14 +13,14 @@ FOLDERS = ("cma", "mad")
 LEAST_PERCENT = 90
 UNCOVERED = BUILD / "uncovered.txt"
 
-# What KUnit cannot reach: a program's commands, the administrator's files, and a real port mapper.
+# What KUnit cannot reach: a program's commands, and the administrator's files.
 _GUEST_TESTS = ("test_admin.py", "test_user_commands.py", "-k",
-                "test_admin and rxe or test_port_mapper or test_scenario or test_walks")
+                "test_admin and rxe or test_scenario or test_walks")
 
 
 def _run_tests() -> Tally:
     gcov.forget_counts()
-    return (kunit.run(kernel=kernels.COVERAGE)
+    return (kunit.run(FOLDERS, kernel=kernels.COVERAGE)
             + check.STAGES["guest-test"](["--kernel", kernels.COVERAGE, *_GUEST_TESTS]))
 
 
@@ -62,7 +62,7 @@ def _report() -> Tally:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make coverage ARGS=", description=__doc__)
     parser.add_argument("--report-only", action="store_true",
-                        help=f"of every run with `--kernel {kernels.COVERAGE}` since the last")
+                        help=f"run nothing; later runs with `--kernel {kernels.COVERAGE}` count too")
     tally = (Tally() if parser.parse_args().report_only else _run_tests()) + _report()
     print(tally)
     return tally.exit_status

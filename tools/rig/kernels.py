@@ -14,6 +14,10 @@ UML, CHECKED = "uml", "checked"
 COVERAGE = "coverage"  # the checked kernel, with our modules built to count the lines that run
 NAMES = (*FLAVOURS, UML, CHECKED, COVERAGE)
 
+# Counting lines needs none of them, and they slow an emulated CPU.
+_CHECKERS_OFF = ("kmemleak=off", "no_debug_objects", "stack_depot_disable=on",
+                 "lockdep.prove_locking=0", "dma_debug=off")
+
 # Leaving these out makes depmod several times faster.
 _HARDWARE_THAT_GUESTS_LACK = ("sound", "gpu", "media", "wireless", "iio", "staging", "usb", "hid",
                               "input", "comedi", "hwmon", "bluetooth", "platform")
@@ -27,6 +31,7 @@ class Kernel:
     headers: Path  # KDIR
     root: Path  # its packages' files: CMXX_IMAGE
     stock: Path  # a root with Linux's own modules, siw among them
+    arguments: tuple[str, ...] = ()  # under QEMU
 
     @property
     def is_uml(self) -> bool:
@@ -51,7 +56,7 @@ _RECIPES = {
 @cache
 def kernel(name: str) -> Kernel:
     if name == COVERAGE:
-        return replace(kernel(CHECKED), name=name)
+        return replace(kernel(CHECKED), name=name, arguments=_CHECKERS_OFF)
     packages.install(*packages.BUILD_TOOLS)
     return _from_source(name) if name in _RECIPES else _debian(name)
 

@@ -224,7 +224,7 @@ def _qemu(machine: Machine, guest: Guest, node: int, start: str, channel: socket
           cable: socket.socket | None = None) -> list[str]:
     kernel, first_files, tree = machine.prepare()
     arguments = ["console=ttyS0", "cmxx_files=9p", *["slub_debug=FZP"] * machine.poisoned,
-                 *machine.kernel_arguments, *_common_arguments(tree, start)]
+                 *kernel.arguments, *machine.kernel_arguments, *_common_arguments(tree, start)]
     command = [
         "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot", "-cpu", "max",
         "-accel", f"tcg,thread={'multi' if machine.parallel else 'single'}",

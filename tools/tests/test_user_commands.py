@@ -29,12 +29,12 @@ def uml_needs_qemu():
 
 
 @pytest.fixture
-def prepared(request, guests, uml_needs_qemu):
+def prepared(request, guests):
     """A guest with ucm-test's network. Only User-Mode Linux has KASAN and lockdep."""
     def prepare(kind, kernel=kernels.UML, cpus=1):
         modules.build_tools()
         kernel = request.config.getoption("kernel") or kernel
-        in_qemu = kernel == kernels.UML and uml_needs_qemu
+        in_qemu = kernel == kernels.UML and request.getfixturevalue("uml_needs_qemu")
         [guest] = guests(Machine(kernel, request.config.getoption("stack"), cpus=cpus,
                                  poisoned=True, uml_in_qemu=in_qemu))
         guest.check(network_script(kind))
