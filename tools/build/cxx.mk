@@ -29,9 +29,16 @@ endif
 quiet_cmd_cxx = CXX [M] $@
       cmd_cxx = $(cxx_command) $(cxx_counters) -Wp,-MMD,$(depfile) -c -o $@ $<
 
+# GCC leaves it to these functions to check their ranges, and on such a kernel they do not.
+ifeq ($(CONFIG_KASAN_GENERIC)$(CONFIG_GENERIC_ENTRY)$(CMXX_COVERAGE),yy)
+cxx_check_copies = ; $(OBJCOPY) $@ \
+	$(foreach name,$(shell grep -oP '\t__asan_\Kmem(cpy|move|set)(?=\t)' $(objtree)/Module.symvers), \
+		--redefine-sym $(name)=__asan_$(name))
+endif
+
 quiet_cmd_cxx_merge = LTO [M] $@
       cmd_cxx_merge = $(cxx_command) -r -nostdlib -flinker-output=nolto-rel -o $@ $(real-prereqs) \
-	$(cmd_objtool)
+	$(cxx_check_copies) $(cmd_objtool)
 
 # Without this the files get no KASAN.
 $(obj)/%.lto.o: part-of-module := y
