@@ -137,7 +137,7 @@ Result<bool> Channel::read_first(u64 response, size_t size)
         Event* first = queue_.lock()->events.front();
         if (!first)
             return false;
-        rdma_ucm_event_resp copy{};
+        Zeroed<rdma_ucm_event_resp> copy;
         first->write(copy);
         if (write_to_user_now(response, copy, size)) {
             note_read(*first);

@@ -201,7 +201,7 @@ Result<> notify(const Call& call)
 Result<> describe_qp(const Call& call)
 {
     rdma_ucm_init_qp_attr command;
-    ib_uverbs_qp_attr response{};
+    Zeroed<ib_uverbs_qp_attr> response;
     TRY(call.expect_room(sizeof(response)));
     TRY(call.read(command));
     TRY(require(command.qp_state <= IB_QPS_ERR, EINVAL));

@@ -62,7 +62,7 @@ Result<> set_path(const Call& call, const rdma_ucm_set_option& command)
     TRY(check(rdma_set_ib_path(id, &path)));
 
     // The program waits for the same event as if it had asked for a route.
-    rdma_cm_event resolved{};
+    Zeroed<rdma_cm_event> resolved;
     resolved.event = RDMA_CM_EVENT_ROUTE_RESOLVED;
     const HandlerLock handler(id);
     return check(context->report(*id, resolved));

@@ -97,7 +97,7 @@ void describe_paths(rdma_cm_id& id, PathsResponse& response)
 
 Result<> query_addresses(const Call& call, const rdma_ucm_query& command)
 {
-    rdma_ucm_query_addr_resp response{};
+    Zeroed<rdma_ucm_query_addr_resp> response;
     {
         const auto context = TRY(Context::lock(call.channel, command.id));
         TRY(call.expect_room(__builtin_offsetof(rdma_ucm_query_addr_resp, ibdev_index)));
@@ -110,7 +110,7 @@ Result<> query_addresses(const Call& call, const rdma_ucm_query& command)
 Result<> query_paths(const Call& call, const rdma_ucm_query& command)
 {
     constexpr size_t header_size = __builtin_offsetof(PathsResponse, paths);
-    PathsResponse response{};
+    Zeroed<PathsResponse> response;
     {
         const auto context = TRY(Context::lock(call.channel, command.id));
         TRY(call.expect_room(header_size));
@@ -127,7 +127,7 @@ Result<> query_paths(const Call& call, const rdma_ucm_query& command)
 Result<> query_route(const Call& call)
 {
     rdma_ucm_query command;
-    rdma_ucm_query_route_resp response{};
+    Zeroed<rdma_ucm_query_route_resp> response;
     TRY(call.expect_room(__builtin_offsetof(rdma_ucm_query_route_resp, ibdev_index)));
     TRY(call.read(command));
     describe_route(*TRY(Context::lock(call.channel, command.id)).id(), response);

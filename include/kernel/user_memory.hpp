@@ -13,10 +13,19 @@ template <class T> Result<> read_from_user(T& object, u64 address, size_t size =
     return require(read_user(&object, address, min(size, sizeof(T))), EFAULT);
 }
 
-/// The caller has zeroed `object` before filling it, so that its padding gives nothing away.
+/// A T that starts with every byte zero. Braces need not clear padding, or the rest of a union
+/// whose first member is not its longest.
+template <class T> struct Zeroed : T {
+    Zeroed() { __builtin_memset(static_cast<void*>(this), 0, sizeof(T)); }
+};
+
+/// What can be copied to a program without giving anything away.
+template <class T> inline constexpr bool is_fully_written = std::is_integral_v<T>;
+template <class T> inline constexpr bool is_fully_written<Zeroed<T>> = true;
+
 template <class T> Result<> write_to_user(u64 address, const T& object, size_t size = sizeof(T))
 {
-    static_assert(std::is_trivially_copyable_v<T>);
+    static_assert(is_fully_written<T> && std::is_trivially_copyable_v<T>);
     return require(write_user(address, &object, min(size, sizeof(T))), EFAULT);
 }
 
@@ -24,7 +33,7 @@ template <class T> Result<> write_to_user(u64 address, const T& object, size_t s
 /// Fails if a page is not there, and write_to_user() then brings it in or finds it bad.
 template <class T> bool write_to_user_now(u64 address, const T& object, size_t size)
 {
-    static_assert(std::is_trivially_copyable_v<T>);
+    static_assert(is_fully_written<T> && std::is_trivially_copyable_v<T>);
     return write_resident_user(address, &object, min(size, sizeof(T)));
 }
 

@@ -11,10 +11,13 @@ cxx_c_only := -std=% -g -gdwarf-% -Wmissing-prototypes -Wno-pointer-sign -Wno-ov
 	-fconserve-stack -Wstrict-prototypes -Wdeclaration-after-statement \
 	$(addprefix -Werror=,strict-prototypes implicit-% incompatible-pointer-types designated-init)
 
+# From GCC 15 on, braces clear only a union's first member without this, and Linux 6.1 lacks it.
+cxx_clear_unions := $(call cc-option,-fzero-init-padding-bits=all)
+
 # -g0: pahole cannot make BTF from C++. The inlining limits suit many small functions and scopes.
 cxx_command = $(CROSS_COMPILE)g++ $(filter-out $(cxx_c_only),$(_c_flags) $(modkern_cflags)) \
 	-std=gnu++20 -ffreestanding -g0 -flto -flto-partition=one -fno-exceptions -fno-rtti \
-	-fno-threadsafe-statics -fno-use-cxa-atexit -fno-gnu-unique -Wno-invalid-offsetof \
+	-fno-threadsafe-statics -fno-use-cxa-atexit -fno-gnu-unique -Wno-invalid-offsetof $(cxx_clear_unions) \
 	--param=max-inline-insns-auto=120 --param=max-inline-insns-single=200 --param=inline-unit-growth=200
 
 # For counting lines: the optimiser would drop and merge them, and without it KASAN's frames are too
