@@ -8,6 +8,7 @@ export CMXX_SOURCE CMXX_BUILD
 rig := tools/rig/python -m rig
 
 .PHONY: help modules modules_install tools demo shell test lint format kunit guest-test bench clean
+.PHONY: fuzz
 .PHONY: long-test plot simulate
 .PHONY: coverage
 .DEFAULT_GOAL := help
@@ -43,6 +44,7 @@ modules_install: modules ## install them under updates/, below INSTALL_MOD_PATH 
 -include tools/tests/verbs/rules.mk
 -include tools/simulator/rules.mk
 -include tools/hermon-sim/rules.mk
+-include tools/fuzz/rules.mk
 
 tools: $(TOOLS) ## build the programs, under build/bin/
 
@@ -82,6 +84,9 @@ plot: ## draw the storms of the last benchmark into Documentation/
 
 simulate: build/bin/cmxx-simulate ## storms, loss and 1,000 nodes in virtual time; takes ARGS
 	@$< $(ARGS)
+
+fuzz: ## fuzz the parsers on the host, ten minutes each; ARGS="--help" lists the options
+	@$(rig).fuzz $(ARGS)
 
 clean: ## remove build/; the kernels in ~/.cache/cmxx stay
 	rm -rf $(CMXX_BUILD)

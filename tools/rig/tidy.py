@@ -25,7 +25,9 @@ def complaints(files: Sequence[Path]) -> str:
 def _flags(path: Path) -> list[str]:
     layer = layering.layer_of(path)
     if not layer:
-        return ["-std=c++20", f"-I{Path(*path.parts[:2])}", "-Itools", "-Iinclude", "-I."]
+        programs = ["hermon-sim", "cmxx"] if path.parts[1] == "fuzz" else [path.parts[1]]
+        return ["-std=c++20", *(f"-I{path.parts[0]}/{program}" for program in programs), "-Itools",
+                "-Iinclude", "-I."]
     objects = modules.build(kernels.kernel(kernels.UML if layer == "kunit" else "6.12"))
     return ["-std=gnu++20", "-ffreestanding", "-fno-exceptions", "-fno-rtti", "-Iinclude", "-I.",
             "-isystem", str(objects / "generated"), "-isystem", str(objects)]

@@ -53,8 +53,7 @@ std::string checksum_of(std::span<const std::string> words)
 
 std::string sealed(std::string_view title, const std::string& fields)
 {
-    const std::string body = fmt::format("{} {}\n{}", title, format_version, fields);
-    return fmt::format("{}checksum {}\nend\n", body, checksum_of(words_of(body)));
+    return with_checksum(fmt::format("{} {}\n{}", title, format_version, fields));
 }
 
 /// The fields of an intact descriptor, in order. What was pasted along with it is ignored.
@@ -113,6 +112,11 @@ private:
 };
 
 } // namespace
+
+std::string with_checksum(std::string_view body)
+{
+    return fmt::format("{}checksum {}\nend\n", body, checksum_of(words_of(body)));
+}
 
 bool is_blank(std::string_view text)
 {

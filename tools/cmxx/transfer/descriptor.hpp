@@ -34,6 +34,7 @@ struct ConnectionDescriptor {
 
     [[nodiscard]] std::string text() const;
     static ConnectionDescriptor parse(std::string_view text);
+    bool operator==(const ConnectionDescriptor&) const = default;
 };
 
 /// The memory that a responder offers.
@@ -43,8 +44,11 @@ struct ResourceDescriptor {
 
     [[nodiscard]] std::string text() const;
     static ResourceDescriptor parse(std::string_view text);
+    bool operator==(const ResourceDescriptor&) const = default;
 };
 
+/// Adds the last lines to a title and fields.
+std::string with_checksum(std::string_view body);
 bool is_blank(std::string_view text);
 bool has_descriptor_title(std::string_view text);
 

@@ -48,12 +48,15 @@ struct Greeting {
 
     /// Why the two sides cannot work together, if they cannot.
     [[nodiscard]] std::optional<std::string> conflict_with(const Greeting& peer) const;
+    bool operator==(const Greeting&) const = default;
 };
 
 /// Where a responder's ring is.
 struct Window {
     std::uint64_t address = 0;
     std::uint32_t key = 0;
+
+    bool operator==(const Window&) const = default;
 };
 
 /// Chunk n travels on connection n modulo their number, and `end` takes the next chunk's turn.

@@ -250,6 +250,15 @@ std::array<Driver::Qp, 2> Driver::connect(prm::Service service, bool shared_rece
     return pair;
 }
 
+std::vector<Driver::Qp> Driver::connect_every_kind()
+{
+    using enum prm::Service;
+    std::vector<Qp> all;
+    for (const auto& pair : {connect(rc), connect(uc), connect(ud), connect(rc, true)})
+        all.insert(all.end(), pair.begin(), pair.end());
+    return all;
+}
+
 prm::DataSegment Driver::segment(u64 address, u32 length)
 {
     prm::DataSegment data{};
@@ -268,6 +277,8 @@ void Driver::ring(const Qp& qp, u32 page)
 
 void Driver::post(Qp& qp, prm::ControlSegment control, Bytes segments)
 {
+    if (machine.taps.send)
+        machine.taps.send(qp.number, control, segments);
     const u64 address = qp.rings + qp.sends * stride % wqe_ring_size;
     control.owner = prm::owner_bit(qp.sends++, log_wqes);
     expect(machine.memory.store(address, control) &&
@@ -304,6 +315,8 @@ void Driver::post(Qp& qp, prm::SendOpcode opcode, u64 local, u32 length, u64 rem
 
 void Driver::post_receive(Qp& qp, const prm::DataSegment& segment)
 {
+    if (machine.taps.receive)
+        machine.taps.receive(qp.number, segment);
     const u64 address = qp.rings + wqe_ring_size + qp.receives++ * stride % wqe_ring_size;
     expect(machine.memory.store(address, segment));
     machine.at<prm::DataSegment>(address + sizeof segment).lkey = prm::end_of_list_lkey;

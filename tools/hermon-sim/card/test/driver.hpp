@@ -42,6 +42,8 @@ public:
 
     /// One on each port, ready to send to each other.
     std::array<Qp, 2> connect(prm::Service service, bool shared_receives = false);
+    /// Pairs for RC, UC and UD, and one for RC with an SRQ.
+    std::vector<Qp> connect_every_kind();
     /// Sets the owner bit and rings the doorbell.
     void post(Qp& qp, prm::ControlSegment control, Bytes segments);
     /// A signalled request with one data segment. An atomic operation adds one.

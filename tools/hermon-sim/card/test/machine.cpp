@@ -15,14 +15,15 @@ void expect(bool condition, std::source_location where)
             fmt::format("{}:{} does not hold", where.file_name(), where.line()));
 }
 
-Machine::Machine(u64 seed)
-    : ram(ram_size), log(scheduler, "card", [this](std::string_view line) { last_line = line; }),
-      random(seed),
+Machine::Machine(u64 seed, std::vector<u8> storage)
+    : ram(std::move(storage)),
+      log(scheduler, "card", [this](std::string_view line) { last_line = line; }), random(seed),
       slot{memory, [this](u64, u32) { counters.add("interrupts"); }, scheduler, log, counters,
            random},
       adapter(0x0002c90300000100, "test", scheduler),
       cable(scheduler, adapter.port(1), adapter.port(2)), card(slot, adapter)
 {
+    ram.assign(ram_size, 0);
     memory.set_regions({{0, ram}});
     reset_card();
 }
@@ -33,7 +34,7 @@ u64 Machine::allocate(u64 size)
     const u64 address = (next_free_ + size - 1) / size * size;
     next_free_ = address + size;
     expect(next_free_ <= ram_size);
-    std::fill_n(&ram[address], size, 0);
+    std::fill_n(&ram[address], size, u8{0});
     return address;
 }
 
@@ -65,6 +66,8 @@ std::optional<prm::Status> Machine::command(prm::Command opcode, u32 index, u64 
     request.control.opcode_modifier = variant;
     request.control.toggle = toggle = !toggle;
     request.control.go = 1;
+    if (taps.command)
+        taps.command(request);
     write(prm::control_bar, prm::control::command, request);
     if (!run_until([this] { return !command_register().control.go; }, 100ms))
         return {};

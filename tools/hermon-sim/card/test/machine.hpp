@@ -4,6 +4,7 @@
 
 #include "card/card.hpp"
 #include "hw/prm/registers.hpp"
+#include "hw/prm/wqe.hpp"
 
 #include <source_location>
 
@@ -18,7 +19,15 @@ public:
     static constexpr u64 input_mailbox = 0x1000;
     static constexpr u64 output_mailbox = 0x2000;
 
-    explicit Machine(u64 seed);
+    /// For whoever records what a test gives the card.
+    struct Taps {
+        std::function<void(const prm::CommandRegister&)> command;
+        std::function<void(u32 qpn, const prm::ControlSegment&, Bytes segments)> send;
+        std::function<void(u32 qpn, const prm::DataSegment&)> receive;
+    };
+
+    /// `storage` becomes the RAM, whatever its size and contents.
+    explicit Machine(u64 seed, std::vector<u8> storage = {});
 
     template <class T> T& at(u64 address) { return *reinterpret_cast<T*>(&ram.at(address)); }
     /// Zeroed, and aligned to its size.
@@ -58,6 +67,7 @@ public:
     Adapter adapter;
     Cable cable;
     Card card;
+    Taps taps;
     bool toggle = false;
 
 private:

@@ -14,11 +14,9 @@ constexpr unsigned steps_per_life = 300;
 
 class Noise {
 public:
-    explicit Noise(Machine& machine) : machine_(machine), driver_(machine)
+    explicit Noise(Machine& machine)
+        : machine_(machine), driver_(machine), qps_(driver_.connect_every_kind())
     {
-        for (const auto service : {prm::Service::rc, prm::Service::uc, prm::Service::ud})
-            add(driver_.connect(service));
-        add(driver_.connect(prm::Service::rc, true));
     }
 
     void step()
@@ -31,10 +29,6 @@ public:
     }
 
 private:
-    void add(const std::array<Driver::Qp, 2>& pair)
-    {
-        qps_.insert(qps_.end(), pair.begin(), pair.end());
-    }
     u64 below(u64 bound) { return machine_.random() % bound; }
     template <class List> auto pick(List&& list) -> decltype(*std::begin(list))
     {
