@@ -62,7 +62,7 @@ def _report() -> Tally:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make coverage ARGS=", description=__doc__)
     parser.add_argument("--report-only", action="store_true",
-                        help=f"run nothing; later runs with `--kernel {kernels.COVERAGE}` count too")
+                        help=f"run nothing; count later `--kernel {kernels.COVERAGE}` runs too")
     tally = (Tally() if parser.parse_args().report_only else _run_tests()) + _report()
     print(tally)
     return tally.exit_status
