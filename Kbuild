@@ -2,7 +2,7 @@
 obj-m += mad/ cma/
 # The ConnectX driver needs MSI-X, and a bus that can have a card on it.
 obj-$(if $(CONFIG_UML),,$(if $(CONFIG_PCI_MSI),m)) += hw/
-obj-$(CMXX_KUNIT) += kunit/
+obj-$(CMXX_KUNIT) += kunit/ kunit/stress/
 obj-$(CMXX_BENCH) += kunit/bench/ kunit/starve/
 
 subdir-ccflags-y := -I$(src) -I$(src)/include -I$(obj)/generated
@@ -13,7 +13,7 @@ CMXX_PYTHON ?= /usr/bin/python3
 CMXX_IMAGE ?= /
 
 generated := $(obj)/generated/bindings.hpp $(obj)/generated/core_layout.hpp
-$(obj)/mad $(obj)/cma $(obj)/hw $(obj)/kunit $(obj)/kunit/bench: $(generated)
+$(obj)/mad $(obj)/cma $(obj)/hw $(obj)/kunit $(obj)/kunit/bench $(obj)/kunit/stress: $(generated)
 
 targets += tools/build/roots.o generated/bindings.hpp generated/core_layout.hpp
 clean-files := generated

@@ -10,7 +10,7 @@ rig := tools/rig/python -m rig
 .PHONY: help modules modules_install tools demo shell test lint format kunit guest-test bench clean
 .PHONY: fuzz
 .PHONY: long-test plot simulate
-.PHONY: coverage
+.PHONY: coverage stress
 .DEFAULT_GOAL := help
 
 help: ## list these targets
@@ -75,6 +75,9 @@ long-test: ## run the whole-system tests that are too slow for `make test`
 
 coverage: ## measure which lines of cma/ and mad/ the tests run; fails below 90%
 	@$(rig).coverage $(ARGS)
+
+stress: ## race every command against devices that come and go, for an hour; takes ARGS
+	@$(rig).stress $(ARGS)
 
 bench: ## time connections on these modules and on Linux's
 	@$(rig).bench $(ARGS)

@@ -42,6 +42,7 @@ class Machine:
     memory_mib: int = 2048
     counted: bool = False  # one CPU whose clock ticks a nanosecond for each instruction
     parallel: bool = False  # a host thread for each CPU; QEMU 7.2 then now and then dies in int3
+    q35: bool = False  # the default board's ACPI code can take the checked kernel minutes
     poisoned: bool = False  # slab red zones and poison
     uml_in_qemu: bool = False  # for hosts where UML cannot start
     terminal: bool = False  # /dev/hvc0 is the host's terminal
@@ -116,6 +117,11 @@ def _booted(machines: Sequence[Machine], cables: Sequence[socket.socket | None],
                 gcov.save_counts(guest)
 
 
+def networks(node: int = 1) -> list[tuple[str, str]]:
+    """The IPv4 and IPv6 address of each device."""
+    return [(f"192.0.2.{node}", f"2001:db8::{node}"), (f"198.51.100.{node}", f"2001:db8:1::{node}")]
+
+
 def setup_script(machine: Machine, node: int = 1, cabled: bool = False) -> str:
     lines = ["ip link set lo up"]
     if machine.devices:
@@ -134,9 +140,7 @@ def setup_script(machine: Machine, node: int = 1, cabled: bool = False) -> str:
         if node == 1 and machine.opensm is not None:
             # An idle counted guest would leap from one periodic sweep to the next.
             lines += [subnet.start_opensm("--sweep 0 " * machine.counted + machine.opensm)]
-    networks = [(f"192.0.2.{node}", f"2001:db8::{node}"),
-                (f"198.51.100.{node}", f"2001:db8:1::{node}")]
-    for n, (kind, (address, address6)) in enumerate(zip(machine.devices, networks)):
+    for n, (kind, (address, address6)) in enumerate(zip(machine.devices, networks(node))):
         device = machine.device_name(n)
         managed = kind in CARDS and machine.opensm is not None
         if kind in CARDS:
@@ -231,11 +235,14 @@ def _qemu(machine: Machine, guest: Guest, node: int, start: str, channel: socket
         "-smp", "1" if machine.counted else str(machine.cpus), "-m", str(machine.memory_mib),
         "-kernel", str(kernel.image), "-initrd", str(first_files), "-append", " ".join(arguments),
         "-chardev", f"file,id=console,path={guest.console},append=on", "-serial", "chardev:console",
-        "-device", "virtio-serial-pci,addr=2,max_ports=2",
+        # The agent's port is named for the first virtio device, so this takes the first free slot.
+        "-device", f"virtio-serial-pci,addr={1 if machine.q35 else 2},max_ports=2",
         "-chardev", f"socket,id=agent,fd={channel.fileno()}",
         "-device", "virtserialport,chardev=agent,nr=1",
         "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
         "-virtfs", f"local,path={guest.share},mount_tag=share,security_model=none"]
+    if machine.q35:
+        command += ["-machine", "q35"]
     if machine.counted:
         command += ["-icount", "shift=0,sleep=off"]
     if machine.terminal:

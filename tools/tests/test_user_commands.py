@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """What /dev/infiniband/rdma_cm does with threads, faults, privileges and a device that goes."""
 
+from dataclasses import replace
+
 import pytest
 
-from rig import Machine, kernels, modules
+from rig import Machine, kernels, modules, stress
 from rig.kunit import uml_starts
+from rig.machine import setup_script
 from ucm_guest import counts_in, network_script, scenario
 
 pytestmark = pytest.mark.xdist_group("user-commands")
@@ -29,14 +32,20 @@ def uml_needs_qemu():
 
 
 @pytest.fixture
-def prepared(request, guests):
-    """A guest with ucm-test's network. Only User-Mode Linux has KASAN and lockdep."""
-    def prepare(kind, kernel=kernels.UML, cpus=1):
-        modules.build_tools()
-        kernel = request.config.getoption("kernel") or kernel
-        in_qemu = kernel == kernels.UML and request.getfixturevalue("uml_needs_qemu")
-        [guest] = guests(Machine(kernel, request.config.getoption("stack"), cpus=cpus,
-                                 poisoned=True, uml_in_qemu=in_qemu))
+def checking_machine(request):
+    """User-Mode Linux has KASAN and lockdep, and is quick."""
+    modules.build_tools()
+    kernel = request.config.getoption("kernel") or kernels.UML
+    in_qemu = kernel == kernels.UML and request.getfixturevalue("uml_needs_qemu")
+    return Machine(kernel, request.config.getoption("stack"), cpus=1, poisoned=True,
+                   uml_in_qemu=in_qemu)
+
+
+@pytest.fixture
+def prepared(guests, checking_machine):
+    """A guest with ucm-test's network."""
+    def prepare(kind):
+        [guest] = guests(checking_machine)
         guest.check(network_script(kind))
         return guest
     return prepare
@@ -60,20 +69,21 @@ def test_walks_upset_no_checker(prepared, kind):
     assert counts_in(output.split("coverage\n")[1])["ESTABLISHED"] > 0
 
 
-@pytest.mark.parametrize("kind, kernel, cpus",
-                         [("rxe", kernels.UML, 1), ("siw", kernels.UML, 1), ("rxe", "6.12", 2)])
-def test_threads_race_with_device_removal(request, prepared, kind, kernel, cpus):
+@pytest.mark.disruptive
+def test_programs_and_the_kernel_race_with_device_removal(request, guests, checking_machine):
+    """A slice of `make stress`. A slow host needs more rounds to reach everything."""
     ours_only(request, "on Linux's modules a destroy after a reject blocks for minutes")
-    guest = prepared(kind, kernel, cpus)
-    removals = f"""for round in 1 2 3; do
-        until rdma resource show cm_id | grep -q .; do :; done
-        rdma link delete {kind}0 && rdma link add {kind}0 type {kind} netdev net0 || exit
-    done"""
-    output = guest.check(f"ucm-test races --seed 1 --steps 4000 --meanwhile '{removals}'")
-    counts = counts_in(output)
-    wanted = ["close", "destroy", "listen", "migrate", "ROUTE_RESOLVED", "DEVICE_REMOVAL"]
-    if kind == "rxe":
-        wanted += ["ESTABLISHED", "DISCONNECTED", "join", "leave"]
-    assert [what for what in wanted if what not in counts] == []
-    # Whatever was leaked keeps the device or a module from going.
-    guest.check(f"rdma link delete {kind}0; rmmod rdma_ucm rdma_cm ib_cm iw_cm; modprobe rdma_ucm")
+    if checking_machine.kernel in kernels.FLAVOURS:
+        pytest.skip("the kernel consumer is built only for the kernels with checkers")
+    machine = replace(checking_machine, devices=("rxe", "siw"))
+    [guest] = guests(machine)
+    goals = [*stress.COMMANDS, "ESTABLISHED", "DEVICE_REMOVAL", "accept on iWARP",
+             "kernel established with a QP", "kernel refused connect request"]
+    for seed in range(10):
+        race = stress.Round(guest, machine, seed)
+        counts = race.race(["kill", "rxe device", "siw device"], longest_pause=1.5)
+        race.unload()
+        if not (goals := [goal for goal in goals if not counts[goal]]):
+            break
+        guest.check(setup_script(machine))
+    assert goals == []

@@ -6,6 +6,7 @@
 
 #include <rdma/rdma_user_cm.h>
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -92,8 +93,12 @@ std::vector<uint8_t> frame(Command command, Bytes body, size_t response_size);
 
 class Channel {
 public:
+    /// Hears how each well-formed command went.
+    using Observer = std::function<void(Command, int error)>;
+
     /// Reading an event does not block.
     Channel();
+    explicit Channel(Observer observer) : Channel() { observer_ = std::move(observer); }
     Channel(const Channel&) = delete;
     ~Channel();
 
@@ -108,7 +113,10 @@ public:
     int send(Command command, const auto& body, size_t response_size = 0) const
     {
         const auto bytes = frame(command, bytes_of(body), response_size);
-        return write(bytes.data(), bytes.size());
+        const int error = write(bytes.data(), bytes.size());
+        if (observer_)
+            observer_(command, error);
+        return error;
     }
 
     int ask(Command command, auto body, auto& response) const
@@ -122,6 +130,7 @@ public:
 
 private:
     int descriptor_;
+    Observer observer_;
 };
 
 rdma_ucm_bind bind_command(uint32_t id, const Address& local);

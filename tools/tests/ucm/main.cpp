@@ -11,7 +11,7 @@ try {
     uint32_t seed = 0;
     uint32_t count = 1;
     unsigned steps = 300;
-    std::string meanwhile;
+    std::vector<std::string> addresses;
     std::string name;
 
     auto* walk = app.add_subcommand("walk", "Print transcripts of seeded commands; needs one CPU");
@@ -24,11 +24,10 @@ try {
     scenario->add_option("name", name)->required();
     scenario->callback([&] { run_scenario(name); });
 
-    auto* races = app.add_subcommand("races", "Share ids and channels between threads");
+    auto* races = app.add_subcommand("races", "Threads share ids and channels until SIGTERM");
     races->add_option("--seed", seed);
-    races->add_option("--steps", steps, "For each thread, at least");
-    races->add_option("--meanwhile", meanwhile, "A shell command to race with");
-    races->callback([&] { run_races(seed, steps, meanwhile); });
+    races->add_option("addresses", addresses, "Of this host")->required();
+    races->callback([&] { run_races(seed, addresses); });
 
     CLI11_PARSE(app, argc, argv);
     return 0;

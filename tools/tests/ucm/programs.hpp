@@ -4,12 +4,13 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace cmxx::ucm {
 
 void run_walks(uint32_t first_seed, uint32_t count, unsigned steps);
 void run_scenario(const std::string& name);
-/// Goes on at least until the shell command `meanwhile` has ended.
-void run_races(uint32_t seed, unsigned steps, const std::string& meanwhile);
+/// Listens on and connects to `addresses`, which are this host's, until SIGTERM.
+[[noreturn]] void run_races(uint32_t seed, const std::vector<std::string>& addresses);
 
 } // namespace cmxx::ucm
