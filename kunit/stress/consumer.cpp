@@ -38,11 +38,14 @@ private:
 
     void step()
     {
+        const u64 started = coarse_now();
         for (Tenant& tenant : house_.tenants)
             if (tenant.is_doomed())
                 visit(tenant, false);
         visit(house_.tenants[house_.dice.below(house_.tenants.size())], true);
-        msleep(house_.dice.below(10));
+        // On a slow machine this leaves time for the programs and the devices.
+        const u64 spent_ms = (coarse_now() - started) / 1000;
+        msleep(house_.dice.below(10 + min(4 * spent_ms, u64{500})));
     }
 
     void visit(Tenant& tenant, bool may_act)

@@ -75,12 +75,12 @@ class Round:
             ip link add bare up type dummy
             ip address add {upsets.ADDRESS_WITHOUT_DEVICE}/28 dev bare
             {self._load_consumer()}""")
-        racer = self.guest.start(f"exec ucm-test races --seed {self._seed()} "
+        racer = self.guest.start(f"exec nice ucm-test races --seed {self._seed()} "
                                  + " ".join(upsets.addresses(self.machine)))
         # A case fails when its card goes, which is the point.
         verbs = self.guest.start(f"""cases=({_VERBS_CASES}); RANDOM={self._seed()}
             while :; do
-                timeout --foreground -s KILL $((3 + RANDOM % 10)) verbs-test \\
+                timeout --foreground -s KILL $((3 + RANDOM % 10)) nice verbs-test \\
                     {self.machine.device_name()} ${{cases[RANDOM % ${{#cases[@]}}]}} || sleep 1
             done""") if self.machine.cards else None
         counts: Counter[str] = Counter()

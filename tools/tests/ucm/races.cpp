@@ -52,7 +52,8 @@ public:
     {
         const int home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
         check(home, "opening the namespace");
-        for (;; sleep(1)) {
+        for (;;) {
+            const auto started = std::chrono::steady_clock::now();
             Endpoint id{&arena_.polled_channel(dice_)};
             check(unshare(CLONE_NEWNET), "making a namespace");
             const int error = id.create(dice_.pick({RDMA_PS_TCP, RDMA_PS_UDP}));
@@ -61,6 +62,9 @@ public:
             check(setns(home, CLONE_NEWNET), "leaving a namespace");
             if (!error)
                 arena_.share(dice_, id);
+            // Namespaces are dear, and a slow machine would do little else.
+            std::this_thread::sleep_for(std::chrono::seconds(1) +
+                                        10 * (std::chrono::steady_clock::now() - started));
         }
     }
 
