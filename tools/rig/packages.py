@@ -88,6 +88,12 @@ def guest_services() -> Path:
     return _for_guests("services", "servers for the guests", GUEST_SERVICES)
 
 
+def add_services() -> str:
+    """A script that puts those servers on a guest's path."""
+    return f"""[ -e /run/services ] || cp -rsn {guest_services()}/usr/{{bin,sbin,lib}} /usr/
+        touch /run/services"""
+
+
 def subnet_tools() -> Path:
     return _for_guests("subnet", "the subnet manager", SUBNET_TOOLS)
 

@@ -158,7 +158,5 @@ def debian_kernel(machine):
 @pytest.fixture
 def services(guest):
     """Adds the servers that the host only unpacks. Returns the root that they came from."""
-    root = packages.guest_services()
-    guest.check(f"""[ -e /run/services ] || cp -rsn {root}/usr/{{bin,sbin,lib}} /usr/
-        touch /run/services""")
-    return root
+    guest.check(packages.add_services())
+    return packages.guest_services()

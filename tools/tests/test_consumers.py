@@ -5,19 +5,14 @@ import pytest
 
 from programs import (address_of, await_no_ids, both_families, cm_ids, gid_of, on_any_device,
                       on_cards, over_ib_cm, remove_device)
+from rig import nvme
+from rig.configfs import configure
 
 pytestmark = [pytest.mark.usefixtures("debian_kernel"), on_any_device]
 rxe_only = pytest.mark.devices("rxe")
 
-NVMET, NQN = "/sys/kernel/config/nvmet", "nqn.2014-08.org.example:cmxx"
-NVME_HOST = f"--hostnqn {NQN}-host --hostid 00000000-0000-4000-8000-000000000001"
 LIO, IQN = "/sys/kernel/config/target", "iqn.2014-08.org.example:cmxx"
 LIO_DISK = f"{LIO}/core/fileio_0/disk"
-
-
-def configure(guest, directory, **attributes):
-    guest.check("\n".join([f"mkdir -p '{directory}'; cd '{directory}'",
-                           *(f"echo '{value}' >{name}" for name, value in attributes.items())]))
 
 
 def bracketed(guest, family):
@@ -39,43 +34,26 @@ def connected(guest, owner):
     return cm_ids(guest, state="CONNECT", comm=owner)
 
 
-@pytest.fixture
-def nvme_target(guest, services, port):
-    """Returns a function that exports a disk, connects to it, and returns the host's device."""
-    subsystem = f"{NVMET}/subsystems/{NQN}"
-    guest.check("modprobe -a nvmet-rdma nvme-rdma loop; truncate -s 16M nvme.img")
-    if guest.run(f"test -d {subsystem}").status:
-        configure(guest, subsystem, attr_allow_any_host=1)
-        configure(guest, f"{subsystem}/namespaces/1",
-                  device_path=guest.check("losetup --find --show nvme.img").strip(), enable=1)
-
-    def connect(family):
-        address = address_of(guest, family)
-        configure(guest, f"{NVMET}/ports/{port}", addr_trtype="rdma", addr_adrfam=family,
-                  addr_traddr=address, addr_trsvcid=port)
-        guest.check(f"ln -s {subsystem} {NVMET}/ports/{port}/subsystems/")
-        target = f"--transport rdma --traddr {address} --trsvcid {port} {NVME_HOST}"
-        assert NQN in guest.check(f"nvme discover {target}")
-        guest.check(f"nvme connect {target} --nqn {NQN} --queue-size 16")
-        return guest.eventually("ls /dev/nvme*n1 2>/dev/null").strip()
-
-    return connect
-
-
 @pytest.mark.older_kernel
 @both_families
-def test_nvme(guest, nvme_target, family, port):
-    disk = nvme_target(family)
-    assert_carries_data(guest, disk, "nvme.img", between=f"nvme reset {disk.removesuffix('n1')}")
+def test_nvme(guest, services, family, port):
+    export = nvme.Export(guest, address_of(guest, family), port)
+    export.open()
+    assert nvme.NAME in export.discover(guest)
+    disk = export.connect(guest)
+    assert_carries_data(guest, disk, nvme.BACKING_FILE,
+                        between=f"nvme reset {disk.removesuffix('n1')}")
     assert len(connected(guest, "nvme_rdma")) == 3  # the admin queue, and one for each CPU
-    guest.check(f"nvme disconnect --nqn {NQN}; rm {NVMET}/ports/{port}/subsystems/{NQN}")
+    export.close(guest)
     guest.eventually("! rdma resource show cm_id | grep nvme")
 
 
 @pytest.mark.older_kernel
 @pytest.mark.disruptive
-def test_device_removal_under_nvme(guest, nvme_target, device):
-    nvme_target("ipv4")
+def test_device_removal_under_nvme(guest, services, device, port):
+    export = nvme.Export(guest, guest.address, port)
+    export.open()
+    export.connect(guest)
     remove_device(guest, device)
     assert guest.check("ls /sys/class/infiniband") == ""
     await_no_ids(guest)

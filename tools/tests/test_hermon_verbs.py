@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from rig import bench_driver, subnet
-from test_consumers import NQN, NVMET, assert_carries_data, nvme_target  # noqa: F401
+from rig import bench_driver, nvme, subnet
+from test_consumers import assert_carries_data
 
 pytestmark = pytest.mark.devices("hermon")
 
@@ -66,10 +66,12 @@ def test_a_refusal_to_stop_a_user_qp_spares_the_card(guest, device):
 @pytest.mark.slow
 @pytest.mark.older_kernel
 @pytest.mark.disruptive
-def test_consumers_let_go_of_a_failed_card(guest, nvme_target, port):  # noqa: F811
+def test_consumers_let_go_of_a_failed_card(guest, services, port):
     guest.check("modprobe nvmet-rdma use_srq=1")
-    disk = nvme_target("ipv4")
-    assert_carries_data(guest, disk, "nvme.img")
+    export = nvme.Export(guest, guest.address, port)
+    export.open()
+    disk = export.connect(guest)
+    assert_carries_data(guest, disk, nvme.BACKING_FILE)
     guest.start(f"while dd if={disk} of=/dev/null bs=64K iflag=direct status=none; do :; done")
     before = guest.model.counters()["commands.RTR2RTS_QP"]
     poster = guest.start(in_the_kernel(guest, "sends", rounds=10**9))
@@ -79,6 +81,6 @@ def test_consumers_let_go_of_a_failed_card(guest, nvme_target, port):  # noqa: F
     guest.model.apply("--catastrophic-error")
     assert "Software caused connection abort" in poster.wait(60).output  # its requests flushed
     # Less than the minute for which ib_core waits on a QP that has an SRQ.
-    guest.check(f"""nvme disconnect --nqn {NQN}; rm {NVMET}/ports/{port}/subsystems/{NQN}
-        rmmod nvme_rdma ib_ipoib""", 50)
+    export.close(guest, timeout=50)
+    guest.check("rmmod nvme_rdma ib_ipoib", 50)
     guest.eventually("! rdma resource show qp | grep -E 'nvme|ipoib'", 30)
