@@ -35,6 +35,11 @@ def cm_ids(guest, **fields):
     return [entry for entry in listed if entry and fields.items() <= entry.items()]
 
 
+def cm_counters(guest, device):
+    listing = guest.check(f"cd /sys/class/infiniband/{device}/ports/1; grep . cm_*/*")
+    return {name: int(count) for name, count in (line.split(":") for line in listing.split())}
+
+
 def await_no_ids(guest):
     guest.eventually("! rdma resource show cm_id | grep .")
 

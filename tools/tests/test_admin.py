@@ -6,18 +6,13 @@ import signal
 
 import pytest
 
-from programs import await_no_ids, cm_ids, live_connection, ping, serve
+from programs import await_no_ids, cm_counters, cm_ids, live_connection, ping, serve
 
 pytestmark = pytest.mark.older_kernel
 rxe_only = pytest.mark.devices("rxe")
 
 TRACING = "/sys/kernel/tracing"
 LIFE = ("req", "rep", "rtu", "dreq", "drep")
-
-
-def counters(guest, device):
-    listing = guest.check(f"cd /sys/class/infiniband/{device}/ports/1; grep . cm_*/*")
-    return {name: int(count) for name, count in (line.split(":") for line in listing.split())}
 
 
 def test_ids_are_listed(guest, port):
@@ -75,12 +70,12 @@ def test_configfs(guest, device):
 
 @rxe_only
 def test_counters(guest, device, port):
-    before = counters(guest, device)
+    before = cm_counters(guest, device)
     assert set(before) >= {
         f"cm_{group}/{message}" for group in ("tx_msgs", "tx_retries", "rx_msgs", "rx_duplicates")
         for message in (*LIFE, "mra", "rej", "sidr_req", "sidr_rep", "lap", "apr")}
     ping(guest, guest, guest.address, port)
-    after = counters(guest, device)
+    after = cm_counters(guest, device)
     for name in (f"cm_{group}/{message}" for group in ("tx_msgs", "rx_msgs") for message in LIFE):
         assert after[name] > before[name], name
     assert after["cm_tx_msgs/lap"] == before["cm_tx_msgs/lap"]
