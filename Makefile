@@ -42,6 +42,7 @@ modules_install: modules ## install them under updates/, below INSTALL_MOD_PATH 
 -include tools/cmxx/rules.mk
 -include tools/tests/ucm/rules.mk
 -include tools/tests/verbs/rules.mk
+-include tools/tests/limits/rules.mk
 -include tools/simulator/rules.mk
 -include tools/hermon-sim/rules.mk
 -include tools/fuzz/rules.mk
@@ -78,6 +79,10 @@ coverage: ## measure which lines of cma/ and mad/ the tests run; fails below 90%
 
 stress: ## race every command against devices that come and go, for an hour; takes ARGS
 	@$(rig).stress $(ARGS)
+
+.PHONY: soak
+soak: ## a million connections beside NVMe-oF, under loss and link flaps; ARGS="--lives N --seed N"
+	@$(rig).soak $(ARGS)
 
 bench: ## time connections on these modules and on Linux's
 	@$(rig).bench $(ARGS)
