@@ -9,6 +9,7 @@ import signal
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from . import kernels, leaks, mended_siw, modules, subnet, upsets
 from .guest import Guest
@@ -34,12 +35,21 @@ _GOALS = [*COMMANDS, *_EVENTS, "close", "listen in a namespace", "request of the
           "kernel destroy during a handler"]
 _GOALS_BY_DEVICE = {"rxe": ["ADDR_CHANGE", "TIMEWAIT_EXIT", "kernel refused address change",
                             "kernel refused timewait exit"],
-                    "siw": ["accept on iWARP"], "hermon": ["verbs case"]}
+                    "siw": ["accept on iWARP"], "hermon": []}
 
-_DEVICES = {"software": ("rxe", "siw"), "card": ("hermon",)}
+_NO_DMA_DEBUG = "dma_debug=off"
+_MACHINES = {
+    "software": Machine(devices=("rxe", "siw")),
+    "card": Machine(devices=("hermon",)),
+    # Programs may register a page twice. ib_umem then maps it twice, which DMA debugging forbids.
+    "verbs": Machine(devices=("hermon",), kernel_arguments=(_NO_DMA_DEBUG,))}
 _VERBS_CASES = "transfers regions completions shared states routes driver"
-_ROUNDS_FOR_EACH_BOOT = 3
+_ROUNDS_FOR_EACH_BOOT = 2
 _HANG_SECONDS = 240
+
+
+def _has_user_verbs(machine: Machine) -> bool:
+    return _NO_DMA_DEBUG in machine.kernel_arguments
 
 
 def _counts_in(text: str, prefix: str = "") -> Counter[str]:
@@ -58,6 +68,12 @@ class Round:
         self.dice = random.Random(seed)
         self.upsets = upsets.upsets(machine) | {
             "consumer": f"rmmod cm_stress; {self._load_consumer()}"}
+        if machine.cards:
+            self.upsets["kernel verbs"] = f"""for work in lives sends shared datagrams atomics; do
+                insmod {modules.objects(self.kernel)}/kunit/bench/verbs_bench.ko \\
+                    work=$work rounds=3 batch=8
+                rmmod verbs_bench
+            done"""
 
     def shuffled_upsets(self, seconds: float) -> Iterator[str]:
         """Each of them once, and then more until the time is up."""
@@ -82,7 +98,7 @@ class Round:
             while :; do
                 timeout --foreground -s KILL $((3 + RANDOM % 10)) nice verbs-test \\
                     {self.machine.device_name()} ${{cases[RANDOM % ${{#cases[@]}}]}} || sleep 1
-            done""") if self.machine.cards else None
+            done""") if _has_user_verbs(self.machine) else None
         counts: Counter[str] = Counter()
         for name in chosen:
             pause = self.dice.uniform(longest_pause / 4, longest_pause)
@@ -120,6 +136,7 @@ class Round:
 
 def unreached(machine: Machine, counts: Counter[str]) -> list[str]:
     goals = _GOALS + [goal for kind in machine.devices for goal in _GOALS_BY_DEVICE[kind]]
+    goals += ["verbs case"] * _has_user_verbs(machine)
     return [goal for goal in goals if not counts[goal]]
 
 
@@ -132,7 +149,7 @@ class _Run:
         self.tally = Tally()
 
     def machine(self, name: str) -> Machine:
-        return Machine(self.options.kernel, devices=_DEVICES[name], cpus=self.options.cpus,
+        return replace(_MACHINES[name], kernel=self.options.kernel, cpus=self.options.cpus,
                        memory_mib=3072, parallel=self.options.parallel, q35=True)
 
     def has_time(self) -> bool:
@@ -189,8 +206,8 @@ def main() -> int:
                         help="start no round after this, once each kind has had one")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6),
                         help="of the first round; it fixes the choices, but not their timing")
-    parser.add_argument("--on", nargs="+", choices=_DEVICES, default=list(_DEVICES),
-                        help="rxe and siw, or hermon.ko")
+    parser.add_argument("--on", nargs="+", choices=_MACHINES, default=list(_MACHINES),
+                        help="rxe and siw, hermon.ko, or that with verbs-test too")
     parser.add_argument("--round-seconds", type=float, default=90)
     parser.add_argument("--kernel", choices=(kernels.CHECKED, kernels.UML), default=kernels.CHECKED)
     parser.add_argument("--cpus", type=int, default=2)
