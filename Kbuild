@@ -13,7 +13,7 @@ CMXX_PYTHON ?= /usr/bin/python3
 CMXX_IMAGE ?= /
 
 generated := $(obj)/generated/bindings.hpp $(obj)/generated/core_layout.hpp
-$(obj)/mad $(obj)/cma $(obj)/hw $(obj)/kunit $(obj)/kunit/bench $(obj)/kunit/stress: $(generated)
+$(addprefix $(obj)/,mad cma hw kunit kunit/bench kunit/starve kunit/stress): $(generated)
 
 targets += tools/build/roots.o generated/bindings.hpp generated/core_layout.hpp
 clean-files := generated

@@ -43,6 +43,7 @@ modules_install: modules ## install them under updates/, below INSTALL_MOD_PATH 
 -include tools/tests/ucm/rules.mk
 -include tools/tests/verbs/rules.mk
 -include tools/tests/limits/rules.mk
+-include tools/tests/faults/rules.mk
 -include tools/simulator/rules.mk
 -include tools/hermon-sim/rules.mk
 -include tools/fuzz/rules.mk
@@ -83,6 +84,10 @@ stress: ## race every command against devices that come and go, for an hour; tak
 .PHONY: soak
 soak: ## a million connections beside NVMe-oF, under loss and link flaps; ARGS="--lives N --seed N"
 	@$(rig).soak $(ARGS)
+
+.PHONY: faults
+faults: ## fail each allocation and user copy of the modules in turn, on the checked kernel
+	@$(rig).check guest-test -m slow -raP test_faults.py $(ARGS)
 
 bench: ## time connections on these modules and on Linux's
 	@$(rig).bench $(ARGS)

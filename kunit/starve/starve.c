@@ -4,8 +4,9 @@
  * A kprobe diverts each allocating function to one that fails. Load it after hermon, on x86-64.
  */
 #include <linux/kallsyms.h>
-#include <linux/kprobes.h>
 #include <linux/module.h>
+
+#include "divert.h"
 
 static int allowed = -1;
 module_param(allowed, int, 0644);
@@ -15,20 +16,7 @@ static int refusals;
 module_param(refusals, int, 0644);
 MODULE_PARM_DESC(refusals, "Allocations to refuse after those; it counts down");
 
-static notrace long no_pointer(void)
-{
-    return 0;
-}
-
-static notrace long no_memory(void)
-{
-    return -ENOMEM;
-}
-
-static struct allocator {
-    struct kprobe probe;
-    long (*stand_in)(void);
-} allocators[] = {
+static struct diversion allocators[] = {
     {{.symbol_name = "hermon:cmxx_kmalloc"}, no_pointer},
     {{.symbol_name = "hermon:cmxx_kvcalloc"}, no_pointer},
     {{.symbol_name = "dma_alloc_attrs"}, no_pointer},
@@ -43,38 +31,29 @@ static struct allocator {
     {{.symbol_name = "ib_register_device"}, no_memory},
 };
 
-static int intercept(struct kprobe* probe, struct pt_regs* regs)
+static bool is_due(const struct pt_regs* regs)
 {
     const unsigned long caller = *(unsigned long*)regs->sp;
     char name[KSYM_SYMBOL_LEN];
 
     if (allowed < 0 || !refusals)
-        return 0;
+        return false;
     sprint_symbol(name, caller);
     if (!strstr(name, "[hermon]"))
-        return 0;
+        return false;
     if (allowed) {
         --allowed;
-        return 0;
+        return false;
     }
     --refusals;
-    regs->ip = (unsigned long)container_of(probe, struct allocator, probe)->stand_in;
-    return 1;
+    return true;
 }
-
-/* A probe that has one of these is never optimised into a jump, which would ignore the new ip. */
-static void stay_unoptimised(struct kprobe* probe, struct pt_regs* regs, unsigned long flags) {}
 
 static struct kprobe* probes[ARRAY_SIZE(allocators)];
 
 static int __init start(void)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(probes); ++i) {
-        probes[i] = &allocators[i].probe;
-        probes[i]->pre_handler = intercept;
-        probes[i]->post_handler = stay_unoptimised;
-    }
-    return register_kprobes(probes, ARRAY_SIZE(probes));
+    return divert(allocators, probes, ARRAY_SIZE(probes));
 }
 module_init(start);
 
