@@ -448,8 +448,10 @@ Connection::Receipt Connection::receive(Packet& packet)
             const auto& reply = mad.as<wire::ConnectReply>();
             remote_guid_ = reply.local_guid;
             receipt.stale = claim_qp(machine.qpn_in(reply));
-            if (receipt.stale)
+            if (receipt.stale) {
+                machine.disown(reply);
                 return false;
+            }
         }
         receipt.reception = machine.receive(mad, turn);
         if (turn.again)

@@ -27,7 +27,7 @@ void retire_stale(Connection& stale)
 }
 
 /// One packet's way through. It ends early with EAGAIN if the sender's address is needed and not
-/// at hand, having changed nothing, and is then run again where it may wait.
+/// at hand, having done nothing that it would do twice, and is then run again where it may wait.
 class Arrival : Pinned {
 public:
     Arrival(Port& port, Packet& packet, bool may_wait)
@@ -90,10 +90,11 @@ private:
 
     Result<> reject_stale(Connection& stale)
     {
-        TRY(reject(Reason::stale_connection));
+        // Even if the REJ cannot go: the same REP will next be taken for a stranger's.
+        const Result<> rejected = reject(Reason::stale_connection);
         trace<trace_icm_staleconn_err>();
         retire_stale(stale);
-        return {};
+        return rejected;
     }
 
     /// Fails with EINVAL if the connection is not the one that the sender means.

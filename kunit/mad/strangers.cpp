@@ -50,6 +50,25 @@ TEST(a_second_reply_from_a_qp_ends_its_stale_connection)
     MUST(cm->hear(stale.passive, IB_CM_DREQ_RECEIVED));
 }
 
+TEST(a_stale_reply_stays_rejected_when_its_qp_has_come_free)
+{
+    const auto cm = MUST(start_listening<FakeInfiniband>());
+    const Ends stale = MUST(cm->connect(cm->request()));
+    const Ends fresh = MUST(cm->offer(cm->request()));
+    ib_cm_rep_param reply = cm->reply();
+    --reply.qp_num;
+    cm->lose(Attribute::rej, ~0U);
+    ASSERT_EQ(ib_send_cm_rep(fresh.passive, &reply), 0);
+    MUST(cm->hear(stale.passive, IB_CM_DREQ_RECEIVED));
+    ASSERT_EQ(ib_send_cm_drep(stale.passive, nullptr, 0), 0);
+    MUST(cm->hear(stale.active, IB_CM_DREP_RECEIVED));
+
+    cm->lose(Attribute::rej, 0);
+    MUST(cm->inject(cm->latest(Attribute::rep).mad));
+    MUST(cm->hear(fresh.passive, IB_CM_REJ_RECEIVED));
+    EXPECT_EQ(cm->count(IB_CM_REP_RECEIVED), 1);
+}
+
 TEST(a_duplicate_request_gets_an_mra_and_a_reply_to_nobody_is_rejected)
 {
     const auto cm = MUST(start_listening<Rxe>());

@@ -258,6 +258,8 @@ void Machine::raise(Event event, Turn& turn) const
 void Machine::enter_idle(Turn& turn)
 {
     exchange_.cancel(turn.pacer);
+    if (awaits_reply())
+        remote_id_ = 0;
     state_ = State::idle;
     forget_at_ = passive_ ? turn.now + memory : never;
 }

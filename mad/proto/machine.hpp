@@ -127,6 +127,9 @@ public:
     /// Whether a message that names this machine comes from its peer.
     bool is_from_peer(const wire::Mad& mad) const;
     Reception receive(const wire::Mad& mad, Turn& turn);
+    /// This REP is being rejected as stale. The request stands, but that sender is now a stranger:
+    /// the REJ would end a connection made from a duplicate.
+    void disown(const wire::ConnectReply& reply) { remote_id_ = reply.local_id; }
 
     // What time, the pacer and the device do.
     void poll(Turn& turn);
@@ -204,6 +207,7 @@ private:
     u64 transaction_ = 0;
     u32 timeout_ms_ = 0;
     u32 local_id_;
+    /// While a reply is awaited, the sender that has been disowned, if any.
     u32 remote_id_ = 0;
     u32 fingerprint_ = 0;
     Agreement agreement_;

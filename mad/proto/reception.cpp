@@ -70,7 +70,9 @@ bool Machine::is_from_peer(const wire::Mad& mad) const
     case Attribute::sidr_rep:
         return !passive_;
     case Attribute::rep:
-        return awaits_reply() || (!passive_ && state_ != State::idle && sender == remote_id_);
+        if (awaits_reply())
+            return remote_id_ == 0 || sender != remote_id_;
+        return !passive_ && state_ != State::idle && sender == remote_id_;
     case Attribute::mra:
     case Attribute::rej:
         return awaits_reply() || sender == remote_id_;

@@ -141,6 +141,29 @@ TEST(a_late_duplicate_leaves_a_connection_alone_and_is_stale_after_it)
     expect_reject(end, Subject::req, 0, Reason::stale_connection);
 }
 
+TEST(a_reply_that_was_rejected_as_stale_is_not_taken_later)
+{
+    for (const State state : {State::req_sent, State::mra_req_received}) {
+        End end(state);
+        Mad reply = end.message(Input::rep);
+        end.machine.disown(reply.as<wire::ConnectReply>());
+        EXPECT(!end.machine.is_from_peer(reply));
+        EXPECT_EQ(end.wait().send, Attribute::req);
+
+        ids_of(reply).local = End::peer_id + 1;
+        EXPECT_EQ(end.receive(reply).event, Event::rep_received);
+        EXPECT_EQ(end.machine.remote_id(), End::peer_id + 1);
+    }
+}
+
+TEST(giving_up_after_a_stale_reply_names_the_request_and_not_that_sender)
+{
+    End end(State::req_sent);
+    end.machine.disown(end.message(Input::rep).as<wire::ConnectReply>());
+    EXPECT_EQ(end.give(Input::abandon).send, Attribute::rej);
+    EXPECT_EQ(addressee(end.stamped(Attribute::rej)), 0);
+}
+
 TEST(a_look_ups_answer_is_repeated)
 {
     End end(State::sidr_req_received);
