@@ -100,6 +100,7 @@ public:
     /// The next waiting exchange, if there is room for it. Its owner must launch() it.
     Exchange* admit();
 
+    bool is_idle() const { return queue_.empty() && in_flight_ == 0; }
     u32 window() const { return window_; }
     Micros retry_interval() const { return retry_interval_; }
 

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/// cmxx-simulate: runs the scenarios with each policy on each end, and prints the figures.
+/// cmxx-simulate: runs the scenarios with each policy on each end, and prints the figures;
+/// or tries the protocol's invariants in random worlds.
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "tools/simulator/chaos/campaign.hpp"
 #include "tools/simulator/scenario.hpp"
 
 using namespace cmxx;
@@ -90,11 +92,25 @@ int run_command(int argument_count, char** arguments)
     std::vector<std::string> chosen;
     u64 seed = 1;
     bool as_json = false;
+    u64 worlds = 0;
+    u64 replayed = 0;
     CLI::App app("Runs the protocol code against a model of Linux's policy, in virtual time.");
-    app.add_option("scenario", chosen, "Only these")->check(CLI::IsMember(known));
-    app.add_option("--seed", seed, "The same seed gives the same figures")->capture_default_str();
-    app.add_flag("--json", as_json, "Print every count, as JSON");
+    auto* some = app.add_option("scenario", chosen, "Only these")->check(CLI::IsMember(known));
+    auto* seeded = app.add_option("--seed", seed, "The same seed gives the same figures")
+                       ->capture_default_str();
+    auto* json = app.add_flag("--json", as_json, "Print every count, as JSON");
+    auto* campaign =
+        app.add_option("--chaos", worlds, "Check so many random worlds, from --seed on")
+            ->check(CLI::PositiveNumber)
+            ->excludes(some, json);
+    auto* replay = app.add_option("--replay", replayed, "Trace the random world with this seed")
+                       ->excludes(some, json, seeded, campaign);
     CLI11_PARSE(app, argument_count, arguments);
+
+    if (*campaign)
+        return chaos::run_campaign(seed, worlds) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (*replay)
+        return chaos::replay(replayed) ? EXIT_SUCCESS : EXIT_FAILURE;
 
     if (!as_json)
         print_heading(seed);

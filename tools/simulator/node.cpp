@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/// Clocks, the network, and the invariants.
+/// The network, and the invariants.
 #include "tools/simulator/node.hpp"
 
 namespace cmxx::simulator {
 namespace {
 
-constexpr Micros tick = 4 * millisecond;
 constexpr u32 receive_queue_size = 512;
 /// 16 times 4.608 s.
 constexpr Micros linux_gives_up_after = 73'728 * millisecond;
@@ -14,37 +13,16 @@ constexpr Micros longest_run = 10'000 * second;
 } // namespace
 
 Node::Node(World& world, u32 number, Policy policy)
-    : world_(world), scenario_(world.scenario), number_(number),
-      tick_phase_(second + world.below(tick)),
-      stack_(policy == Policy::ours ? make_our_stack(*this, static_cast<u32>(world.random()))
-                                    : make_fixed_timer_stack(*this))
+    : TickingHost(world.timeline, world.dice, policy, {}), world_(world), scenario_(world.scenario),
+      number_(number)
 {
-}
-
-Micros Node::clock() const
-{
-    return (world_.timeline.now() + tick_phase_) / tick * tick;
-}
-
-void Node::wake(Id id, Micros deadline)
-{
-    const Micros due = (max(deadline, clock() + 1) + tick - 1) / tick * tick;
-    std::vector<Id>& timers = timers_by_tick_[due];
-    timers.push_back(id);
-    if (timers.size() > 1)
-        return;
-    world_.timeline.at(due - tick_phase_, [this, due] {
-        for (const Id each : timers_by_tick_[due])
-            stack_->expire(each);
-        timers_by_tick_.erase(due);
-    });
 }
 
 void Node::send(const Packet& packet)
 {
     audit_send(packet);
     sending_until_ = max(sending_until_, world_.timeline.now()) + scenario_.costs.send;
-    if (packet.peer >= scenario_.nodes || world_.below(100) < scenario_.loss_percent)
+    if (packet.peer >= scenario_.nodes || world_.dice.chance(scenario_.loss_percent))
         return;
     Packet received = packet;
     received.peer = number_;
@@ -73,19 +51,19 @@ void Node::audit_send(const Packet& packet)
     ++world_.outcome.mads;
     if (!one_of(packet.attribute, Attribute::req, Attribute::rep, Attribute::dreq))
         return;
-    Record& sender = record(packet.sender);
+    Record& sender = record(packet.author);
     if (std::exchange(sender.last_asked, packet.attribute) != packet.attribute) {
         sender.first_sent = clock();
         sender.sends = 0;
     }
     world_.outcome.retries += sender.sends > 0;
-    world_.require(sender.sends++ <= max_retries, "retries stay within the number advertised");
+    world_.require(sender.sends++ <= Terms{}.retries, "retries stay within the number advertised");
 }
 
 void Node::audit_event(Id id, Event event)
 {
     if (event == Event::rtu_received)
-        world_.require(served_.insert(record(id).origin).second, "a request is connected once");
+        world_.require(served_.insert(record(id).call).second, "a request is connected once");
     if (one_of(event, Event::req_error, Event::dreq_error)) {
         const Micros waited = clock() - record(id).first_sent;
         world_.outcome.soonest_give_up = min(world_.outcome.soonest_give_up, waited);
@@ -100,7 +78,7 @@ void Node::check_at_rest()
 
 Outcome simulate(const Scenario& scenario, Pairing pairing, u64 seed)
 {
-    World world{.scenario = scenario, .random = std::mt19937_64(seed), .nodes = {}};
+    World world{.scenario = scenario, .dice = Dice(seed), .nodes = {}};
     for (u32 number = 0; number < scenario.nodes; ++number) {
         const bool serves = scenario.all_to_all ? number % 2 == 0 : number == 0;
         world.nodes.emplace_back(world, number, serves ? pairing.server : pairing.client);

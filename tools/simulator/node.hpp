@@ -3,12 +3,10 @@
 #pragma once
 
 #include <deque>
-#include <random>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "tools/simulator/scenario.hpp"
-#include "tools/simulator/stack.hpp"
+#include "tools/simulator/ticking_host.hpp"
 
 namespace cmxx::simulator {
 
@@ -21,18 +19,17 @@ struct World {
             outcome.violations.insert(invariant);
     }
 
-    /// The standard's distributions differ between libraries; its engines do not.
-    u64 below(u64 limit) { return random() % limit; }
-
     const Scenario& scenario;
-    std::mt19937_64 random;
+    Dice dice;
     Timeline timeline{};
     std::deque<Node> nodes;
     Outcome outcome{};
+    /// Numbers both the calls and the QPs.
+    u32 serial = 0;
 };
 
 /// The program is `cmxx bench --storm`: it connects everything, and then disconnects everything.
-class Node final : Host {
+class Node final : TickingHost {
 public:
     Node(World& world, u32 number, Policy policy);
 
@@ -42,7 +39,7 @@ public:
 private:
     /// What the program and the invariants know of an id.
     struct Record {
-        u64 origin = 0;
+        u32 call = 0;
         Micros first_sent = 0;
         Attribute last_asked = Attribute::none;
         u8 sends = 0;
@@ -52,8 +49,6 @@ private:
     };
 
     // node.cpp
-    Micros clock() const override;
-    void wake(Id id, Micros deadline) override;
     void send(const Packet& packet) override;
     void arrive(const Packet& packet);
     void audit_send(const Packet& packet);
@@ -62,7 +57,7 @@ private:
 
     // program.cpp
     bool has_backlog_room() const override { return unread_ < scenario_.backlog; }
-    void offer(Id id, u64 origin) override;
+    void offer(Id id, u32 call) override;
     void raise(Id id, Event event) override;
     void later(Micros cost, std::function<void()> call);
     void call(u32 peer);
@@ -72,15 +67,12 @@ private:
     World& world_;
     const Scenario& scenario_;
     u32 number_;
-    Micros tick_phase_;
-    std::unique_ptr<Stack> stack_;
     Worker receiver_{world_.timeline};
     Worker program_{world_.timeline};
     Micros sending_until_ = 0;
-    std::unordered_map<Micros, std::vector<Id>> timers_by_tick_;
 
     std::vector<Record> records_;
-    std::unordered_set<u64> served_;
+    std::unordered_set<u32> served_;
     std::vector<Id> withheld_;
     u32 unread_ = 0;
     /// The connects, and later the disconnects, that the program waits for.

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/// The modules' own machines and pacers, in a shell that does what ib_cm's does.
+/// The modules' own machines and pacers, in a shell that does what ib_cm's does. Its functions are
+/// named after those in mad/connection.cpp and mad/receive.cpp that they stand for.
 #include <deque>
 #include <unordered_map>
 
-#include "tools/simulator/stack.hpp"
+#include "tools/simulator/encoding.hpp"
 
 namespace cmxx::simulator {
 namespace {
@@ -11,104 +12,133 @@ namespace {
 using proto::Machine;
 using proto::State;
 using proto::Turn;
+using wire::Reason;
 
-constexpr size_t lobby_capacity = 16384;
-
-wire::Mad to_mad(const Packet& packet)
+u64 request_key(const Packet& packet)
 {
-    wire::Mad mad{};
-    mad.stamp(packet.attribute, 0);
-    ids_of(mad).local = packet.sender;
-    ids_of(mad).remote = packet.receiver;
-    if (packet.attribute == Attribute::req) {
-        auto& request = mad.as<wire::ConnectRequest>();
-        request.local_response_timeout = response_timeout;
-        request.remote_response_timeout = response_timeout;
-        request.max_cm_retries = max_retries;
-        request.primary.ack_timeout = packet_lifetime + 1;
-    } else if (packet.attribute == Attribute::mra) {
-        mad.as<wire::Acknowledgement>().subject = number(packet.subject);
-        mad.as<wire::Acknowledgement>().service_timeout = Machine::default_service_timeout;
-    } else if (packet.attribute == Attribute::rej) {
-        mad.as<wire::Reject>().subject = number(packet.subject);
-        mad.as<wire::Reject>().reason = packet.reason;
+    const bool is_look_up = packet.attribute == Attribute::sidr_req;
+    return origin_of(2 * packet.peer + is_look_up, packet.sender);
+}
+
+/// An id's place in one table.
+struct Hook {
+    u64 key = 0;
+    bool linked = false;
+};
+
+struct End {
+    explicit End(Id handle) : id(handle) {}
+
+    Machine machine{0};
+    Id id;
+    Arguments draft;
+    proto::Pacer* pacer = nullptr;
+    Micros armed_for = never;
+    Hook by_local_id;
+    Hook by_request;
+    Hook by_qp;
+    bool offered = true;
+    bool destroyed = false;
+    bool orphan = false;
+};
+
+template <Hook End::* Place> class Table {
+public:
+    bool empty() const { return ends_.empty(); }
+
+    End* find(u64 key) const
+    {
+        const auto found = ends_.find(key);
+        return found == ends_.end() ? nullptr : found->second;
     }
-    return mad;
-}
 
-Packet to_packet(const wire::Mad& mad, u32 peer)
-{
-    // An MRA has its subject in the same place. Other messages' receivers do not look.
-    const auto& reject = mad.as<wire::Reject>();
-    return {mad.attribute(),
-            peer,
-            ids_of(mad).local,
-            addressee(mad),
-            static_cast<wire::Subject>(u8{reject.subject}),
-            reject.reason};
-}
+    /// Takes the place of any other with that key.
+    void insert(u64 key, End& end)
+    {
+        if (End* earlier = std::exchange(ends_[key], &end))
+            (earlier->*Place).linked = false;
+        end.*Place = {key, true};
+    }
+
+    bool erase(End& end)
+    {
+        return std::exchange((end.*Place).linked, false) && ends_.erase((end.*Place).key);
+    }
+
+private:
+    std::unordered_map<u64, End*> ends_;
+};
 
 class OurStack final : public Stack {
 public:
-    OurStack(Host& host, u32 seed) : host_(host), seed_(seed) {}
-
-    Id connect(u32 peer) override
+    OurStack(Host& host, const Settings& settings)
+        : host_(host), settings_(settings), next_local_id_(settings.first_local_id)
     {
-        const Id id = create(peer);
-        const wire::Mad request = to_mad({Attribute::req, peer, id, 0});
-        step(id, [&](Machine& machine, Turn& turn) {
-            machine.connect(request.as<wire::ConnectRequest>(),
-                            {.packet_lifetime = packet_lifetime}, turn);
-        });
-        return id;
     }
 
-    void accept(Id id) override
+    Id create() override { return make().id; }
+
+    bool perform(Id id, Verb verb, const Arguments& arguments) override
     {
-        step(id, [](Machine& machine, Turn& turn) { machine.accept({}, turn); });
+        End& end = ends_[id - 1];
+        switch (verb) {
+        case Verb::connect:
+        case Verb::look_up:
+            return start(end, verb, arguments);
+        case Verb::start_over:
+            return start_over(end);
+        case Verb::accept:
+            return accept(end, arguments.qpn);
+        case Verb::confirm:
+            return step(end, &Machine::confirm);
+        case Verb::reject:
+            return step(end, &Machine::reject, Reason::consumer);
+        case Verb::acknowledge:
+        case Verb::acknowledge_later:
+            return step(end, &Machine::acknowledge, arguments.service_timeout,
+                        verb == Verb::acknowledge);
+        case Verb::disconnect:
+            return step(end, &Machine::disconnect);
+        case Verb::confirm_disconnect:
+            return step(end, &Machine::confirm_disconnect);
+        case Verb::assume_established:
+            return step(end, &Machine::assume_established);
+        case Verb::answer_look_up:
+            return step(end, &Machine::answer_look_up, wire::ServiceStatus::found);
+        default:
+            return abandon(end, verb == Verb::drop);
+        }
     }
-
-    void confirm(Id id) override { step(id, &Machine::confirm); }
-
-    void disconnect(Id id) override
-    {
-        step(id, [](Machine& machine, Turn& turn) {
-            return machine.disconnect(turn) || machine.confirm_disconnect(turn);
-        });
-    }
-
-    void destroy(Id id) override { abandon(id, false); }
 
     void on_backlog_room() override
     {
         while (!lobby_.empty() && host_.has_backlog_room()) {
-            const Id id = lobby_.front();
+            End& end = *lobby_.front();
             lobby_.pop_front();
-            if (end(id).machine.awaits_decision())
-                host_.offer(id, origin_of(end(id).peer, end(id).machine.remote_id()));
+            end.offered = end.machine.awaits_decision();
+            if (end.offered)
+                host_.offer(end.id, end.draft.call);
             else
-                destroy(id);
+                abandon(end, false);
         }
     }
 
     void receive(const Packet& packet) override
     {
         const wire::Mad mad = to_mad(packet);
-        const Id id = packet.receiver ?: by_request_[origin_of(packet.peer, packet.sender)];
-        if (id && end(id).is_known() && end(id).machine.is_from_peer(mad))
-            step(id, [&](Machine& machine, Turn& turn) { machine.receive(mad, turn); });
-        else if (packet.attribute == Attribute::req)
-            begin(packet, mad);
+        if (one_of(packet.attribute, Attribute::req, Attribute::sidr_req))
+            on_request(packet, mad);
         else
-            answer_stranger(packet.peer, mad);
+            on_answer(packet, mad);
     }
 
     void expire(Id id) override
     {
-        if (host_.clock() < end(id).armed_for)
+        End& end = ends_[id - 1];
+        if (host_.clock() < end.armed_for)
             return;
-        end(id).armed_for = never;
-        step(id, &Machine::poll);
+        end.armed_for = never;
+        step(end, &Machine::poll);
     }
 
     bool is_at_rest() const override
@@ -119,93 +149,241 @@ public:
         });
     }
 
+    const char* leftover() const override
+    {
+        for (const auto& [peer, pacer] : pacers_)
+            if (!pacer.is_idle())
+                return "a place in a window";
+        if (!lobby_.empty())
+            return "a place in the lobby";
+        if (std::ranges::any_of(ends_, [](const End& each) { return each.machine.is_waiting(); }))
+            return "a timer";
+        const bool empty = by_local_id_.empty() && by_request_.empty() && by_qp_.empty();
+        return empty && orphans_ == 0 ? nullptr : "a table entry";
+    }
+
 private:
-    struct End {
-        End(Id id, u32 node, proto::Pacer& shared) : machine(id), pacer(shared), peer(node) {}
-        bool is_known() const { return !destroyed || machine.is_waiting(); }
-
-        Machine machine;
-        proto::Pacer& pacer;
-        Micros armed_for = never;
-        u32 peer;
-        bool destroyed = false;
-    };
-
-    End& end(Id id) { return ends_[id - 1]; }
-
-    Id create(u32 peer)
+    End& make()
     {
-        const Id id = static_cast<Id>(ends_.size() + 1);
-        ends_.emplace_back(id, peer,
-                           pacers_.try_emplace(peer, seed_ + peer * 0x9e3779b9).first->second);
-        return id;
+        End& end = ends_.emplace_back(static_cast<Id>(ends_.size() + 1));
+        take_local_id(end);
+        return end;
     }
 
-    void begin(const Packet& packet, const wire::Mad& request)
+    void take_local_id(End& end)
     {
-        const Id id = by_request_[origin_of(packet.peer, packet.sender)] = create(packet.peer);
-        step(id, [&](Machine& machine, Turn& turn) { machine.begin(request, turn); });
-        if (lobby_.size() == lobby_capacity)
-            return abandon(id, true);
-        lobby_.push_back(id);
-        on_backlog_room();
+        next_local_id_ += next_local_id_ == 0;
+        end.machine.rename(next_local_id_);
+        by_local_id_.insert(next_local_id_++, end);
     }
 
-    void abandon(Id id, bool quietly)
+    void adopt_route(End& end, const Arguments& draft)
     {
-        end(id).destroyed = true;
-        step(id, [&](Machine& machine, Turn& turn) { machine.abandon(quietly, turn); });
+        step(end, &Machine::halt);
+        end.draft = draft;
+        const u32 seed = settings_.seed + draft.peer * 0x9e3779b9;
+        end.pacer = &pacers_.try_emplace(draft.peer, seed).first->second;
     }
 
-    void answer_stranger(u32 peer, const wire::Mad& mad)
+    bool start(End& end, Verb verb, const Arguments& draft)
     {
-        wire::Mad answer{};
-        if (mad.attribute() == Attribute::rep)
-            reject_stranger(mad, wire::Reason::invalid_communication_id, answer);
-        else if (mad.attribute() == Attribute::dreq)
-            confirm_stranger(mad, answer);
-        else
+        if (end.machine.state() != State::idle)
+            return false;
+        adopt_route(end, draft);
+        const Terms terms = draft.terms;
+        if (verb == Verb::look_up)
+            return step(
+                end, &Machine::look_up,
+                proto::Patience{proto::from_exponent(terms.response_timeout), terms.retries});
+        Packet request{Attribute::req, draft.peer, 0, 0};
+        request.terms = terms;
+        request.qpn = draft.qpn;
+        return step(end, &Machine::connect, to_mad(request).as<wire::ConnectRequest>(),
+                    proto::Intent{.packet_lifetime = terms.packet_lifetime});
+    }
+
+    bool start_over(End& end)
+    {
+        if (end.machine.has_ended())
+            step(end, &Machine::halt);
+        else if (end.machine.state() != State::req_sent ||
+                 !step(end, &Machine::reject, Reason::timeout))
+            return false;
+        by_local_id_.erase(end);
+        take_local_id(end);
+        return true;
+    }
+
+    bool accept(End& end, u32 qpn)
+    {
+        wire::ConnectReply reply{};
+        reply.local_qpn = end.draft.qpn = qpn;
+        return step(end, &Machine::accept, reply);
+    }
+
+    bool abandon(End& end, bool quietly)
+    {
+        end.destroyed = true;
+        end.orphan = orphans_ < settings_.most_orphans;
+        orphans_ += end.orphan;
+        if (!end.orphan)
+            host_.on_shortage(Shortage::orphans);
+        return step(end, &Machine::abandon, quietly);
+    }
+
+    void on_request(const Packet& packet, const wire::Mad& mad)
+    {
+        if (pass_to(by_request_.find(request_key(packet)), packet, mad))
             return;
-        host_.send(to_packet(answer, peer));
+        const bool claims_qp = packet.attribute == Attribute::req;
+        const u64 qp = origin_of(packet.peer, packet.qpn);
+        if (End* holder = claims_qp ? by_qp_.find(qp) : nullptr)
+            return reject_stale(*holder, packet, mad);
+
+        End& end = make();
+        end.offered = false;
+        adopt_route(end, {.peer = packet.peer, .call = packet.call});
+        step(end, &Machine::begin, mad);
+        by_request_.insert(request_key(packet), end);
+        if (claims_qp)
+            by_qp_.insert(qp, end);
+        seat(end);
     }
 
-    void step(Id id, auto input)
+    void seat(End& end)
     {
-        take_turn(id, input);
-        while (proto::Exchange* admitted = end(id).pacer.admit())
-            take_turn(Machine::of(*admitted).local_id(), &Machine::launch);
+        if (lobby_.size() == settings_.lobby_capacity) {
+            host_.on_shortage(Shortage::lobby);
+            abandon(end, true);
+            return;
+        }
+        lobby_.push_back(&end);
+        on_backlog_room();
+        if (!lobby_.empty())
+            host_.on_shortage(Shortage::backlog);
     }
 
-    void take_turn(Id id, auto input)
+    void on_answer(const Packet& packet, const wire::Mad& mad)
     {
-        End& each = end(id);
-        Turn turn{.now = host_.clock(), .pacer = each.pacer};
-        std::invoke(input, each.machine, turn);
+        End* addressee = by_local_id_.find(packet.receiver);
+        if (packet.attribute == Attribute::rej && packet.receiver == 0 && packet.has_guid)
+            addressee = by_request_.find(request_key(packet));
+        if (pass_to(addressee, packet, mad))
+            return;
+        if (packet.attribute == Attribute::rep) {
+            reject(packet, mad, Reason::invalid_communication_id);
+        } else if (packet.attribute == Attribute::dreq) {
+            wire::Mad confirmation{};
+            confirm_stranger(mad, confirmation);
+            answer(packet, confirmation);
+        }
+    }
+
+    /// Returns false if the sender is a stranger to it.
+    bool pass_to(End* end, const Packet& packet, const wire::Mad& mad)
+    {
+        if (!end || !end->pacer || !end->machine.is_from_peer(mad))
+            return false;
+        if (packet.attribute == Attribute::rep && end->machine.awaits_reply()) {
+            const u64 qp = origin_of(packet.peer, packet.qpn);
+            if (End* holder = by_qp_.find(qp)) {
+                end->machine.disown(mad.as<wire::ConnectReply>());
+                reject_stale(*holder, packet, mad);
+                return true;
+            }
+            by_qp_.insert(qp, *end);
+        }
+        return step(*end, &Machine::receive, mad);
+    }
+
+    void reject_stale(End& stale, const Packet& packet, const wire::Mad& mad)
+    {
+        reject(packet, mad, Reason::stale_connection);
+        step(stale, &Machine::disconnect);
+    }
+
+    void reject(const Packet& packet, const wire::Mad& mad, Reason reason)
+    {
+        wire::Mad rejection{};
+        reject_stranger(mad, reason, rejection);
+        answer(packet, rejection);
+    }
+
+    void answer(const Packet& question, const wire::Mad& mad)
+    {
+        host_.send(to_packet(mad, {.peer = question.peer, .call = question.call}, 0));
+    }
+
+    /// Returns false if the machine refuses the input.
+    bool step(End& end, auto input, const auto&... arguments)
+    {
+        if (!end.pacer || !take_turn(end, input, arguments...))
+            return false;
+        while (proto::Exchange* admitted = end.pacer->admit()) {
+            host_.on_shortage(Shortage::window);
+            take_turn(owner_of(&End::machine, Machine::of(*admitted)), &Machine::launch);
+        }
+        return true;
+    }
+
+    bool take_turn(End& end, auto input, const auto&... arguments)
+    {
+        Turn turn{.now = host_.clock(), .pacer = *end.pacer};
+        const auto give = [&] { return (end.machine.*input)(arguments..., turn); };
+        if constexpr (!std::is_same_v<decltype(give()), bool>)
+            give();
+        else if (!give())
+            return false;
+        finish_turn(end, turn);
+        return true;
+    }
+
+    void finish_turn(End& end, Turn& turn)
+    {
+        if (end.destroyed && !end.orphan)
+            end.machine.halt(turn);
         if (turn.send != Attribute::none) {
             wire::Mad mad{};
-            each.machine.stamp(turn.send, 0, mad);
-            host_.send(to_packet(mad, each.peer));
+            end.machine.stamp(turn.send, 0, mad);
+            host_.send(to_packet(mad, end.draft, end.id));
         }
+        settle(end);
+        // The events of a request in the lobby wait behind it, and end with it.
+        if (turn.event != Event::none && end.offered)
+            host_.raise(end.id, turn.event);
+    }
+
+    void settle(End& end)
+    {
+        const Machine& machine = end.machine;
         // A timer that comes too soon does no harm, and is cheaper than moving it.
-        if (const Micros deadline = each.machine.deadline(); deadline < each.armed_for)
-            host_.wake(id, each.armed_for = deadline);
-        if (!one_of(turn.event, Event::none, Event::req_received))
-            host_.raise(id, turn.event);
+        if (const Micros deadline = machine.deadline(); deadline < end.armed_for)
+            host_.wake(end.id, end.armed_for = deadline);
+        if (machine.has_ended() || end.destroyed)
+            by_qp_.erase(end);
+        if (!machine.remembers_request())
+            by_request_.erase(end);
+        if (end.destroyed && !machine.is_waiting() && by_local_id_.erase(end))
+            orphans_ -= end.orphan;
     }
 
     Host& host_;
-    u32 seed_;
+    Settings settings_;
+    u32 next_local_id_;
+    u32 orphans_ = 0;
     std::unordered_map<u32, proto::Pacer> pacers_;
     std::deque<End> ends_;
-    std::unordered_map<u64, Id> by_request_;
-    std::deque<Id> lobby_;
+    Table<&End::by_local_id> by_local_id_;
+    Table<&End::by_request> by_request_;
+    Table<&End::by_qp> by_qp_;
+    std::deque<End*> lobby_;
 };
 
 } // namespace
 
-std::unique_ptr<Stack> make_our_stack(Host& host, u32 seed)
+std::unique_ptr<Stack> make_our_stack(Host& host, const Settings& settings)
 {
-    return std::make_unique<OurStack>(host, seed);
+    return std::make_unique<OurStack>(host, settings);
 }
 
 } // namespace cmxx::simulator

@@ -13,7 +13,7 @@ constexpr Micros start_spread = 10 * millisecond;
 void Node::later(Micros cost, std::function<void()> call)
 {
     // A program's speed wavers by a quarter either way.
-    program_.add(cost * (75 + world_.below(51)) / 100, std::move(call));
+    program_.add(cost * (75 + world_.dice.below(51)) / 100, std::move(call));
 }
 
 void Node::start()
@@ -22,7 +22,7 @@ void Node::start()
     if (servers == 0)
         return;
     awaited_ = servers * scenario_.connections;
-    program_.add(scenario_.nodes > 2 ? world_.below(start_spread) : 0, [] {});
+    program_.add(scenario_.nodes > 2 ? world_.dice.below(start_spread) : 0, [] {});
     program_.add((awaited_ + scenario_.dead_calls) * scenario_.costs.prepare, [] {});
     for (u32 count = 0; count < scenario_.dead_calls; ++count)
         call(scenario_.nodes);
@@ -34,15 +34,18 @@ void Node::start()
 void Node::call(u32 peer)
 {
     later(scenario_.costs.connect, [this, peer] {
-        Record& made = record(stack_->connect(peer));
+        const Id id = stack_->create();
+        const u32 serial = ++world_.serial;
+        stack_->perform(id, Verb::connect, {.peer = peer, .call = serial, .qpn = serial});
+        Record& made = record(id);
         made.calling = true;
         made.dead = peer == scenario_.nodes;
     });
 }
 
-void Node::offer(Id id, u64 origin)
+void Node::offer(Id id, u32 call)
 {
-    record(id).origin = origin;
+    record(id).call = call;
     ++unread_;
     later(scenario_.costs.call, [this] {
         --unread_;
@@ -58,12 +61,13 @@ void Node::answer(Id id, Barrier kind, Micros cost)
         return;
     for (const Id each : std::exchange(withheld_, {})) {
         if (kind == Barrier::requests) {
-            later(cost, [this, each] { stack_->accept(each); });
+            later(cost,
+                  [this, each] { stack_->perform(each, Verb::accept, {.qpn = ++world_.serial}); });
             continue;
         }
         later(cost, [this, each] {
-            stack_->disconnect(each);
-            stack_->destroy(each);
+            stack_->perform(each, Verb::confirm_disconnect, {});
+            stack_->perform(each, Verb::destroy, {});
         });
     }
 }
@@ -81,7 +85,7 @@ void Node::raise(Id id, Event event)
         break;
     case Event::rep_received:
         later(cost, [this, id] {
-            stack_->confirm(id);
+            stack_->perform(id, Verb::confirm, {});
             record(id).open = true;
             ++world_.outcome.established;
             finish_call(id, false);
@@ -92,7 +96,7 @@ void Node::raise(Id id, Event event)
         break;
     default:
         later(cost, [this, id, failed = event != Event::drep_received] {
-            stack_->destroy(id);
+            stack_->perform(id, Verb::destroy, {});
             record(id).open = false;
             finish_call(id, failed);
         });
@@ -113,7 +117,8 @@ void Node::finish_call(Id id, bool failed)
         if (records_[each].open) {
             records_[each].calling = true;
             ++awaited_;
-            later(scenario_.costs.call, [this, each] { stack_->disconnect(each); });
+            later(scenario_.costs.call,
+                  [this, each] { stack_->perform(each, Verb::disconnect, {}); });
         }
 }
 

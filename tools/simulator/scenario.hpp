@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "tools/simulator/timeline.hpp"
+#include "tools/simulator/stack.hpp"
 
 namespace cmxx::simulator {
 
@@ -46,8 +46,6 @@ struct Scenario {
 };
 
 extern const std::vector<Scenario> scenarios;
-
-enum class Policy : u8 { ours, fixed_timer };
 
 /// In an all-to-all, the odd nodes have the client's policy and the even ones the server's.
 struct Pairing {

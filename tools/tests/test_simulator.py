@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """The simulator against measured figures, and the retry policy against the simulator.
+Then the protocol's invariants, in random worlds.
 
 All seconds here are virtual: they depend on the seed alone.
 """
 
 import json
+import re
 import subprocess
 from functools import cache
+from pathlib import Path
 from statistics import mean
 
 import pytest
@@ -104,3 +107,39 @@ def test_overload_does_not_collapse():
 def test_every_connection_is_made(scenario, connections):
     for outcome in simulate(scenario)["simulated"].values():
         assert (outcome["established"], outcome["failed"]) == (connections, 0)
+
+
+def test_random_worlds_keep_the_invariants_and_reach_everything():
+    done = run("--chaos", "50000")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("50000 worlds from seed 1 kept every invariant")
+
+
+def test_too_few_worlds_to_reach_everything_fail():
+    done = run("--chaos", "1")
+    assert done.returncode == 1 and "never reached: " in done.stderr
+
+
+def test_a_world_follows_its_seed():
+    first, again, other = (run("--replay", seed).stdout for seed in "112")
+    assert first == again != other
+
+
+def test_a_planted_bug_is_found_and_its_seed_replays_it(tmp_path):
+    root = Path(__file__).parents[2]
+    source = (root / "mad/proto/reception.cpp").read_text()
+    planted = source.replace("raise(Event::rtu_received", "raise(Event::drep_received")
+    assert planted != source
+    objects = [path for path in (modules.build_tools().parent / "simulator").rglob("*.o")
+               if path.name != "reception.o"]
+    program = tmp_path / "planted"
+    subprocess.run(["g++", "-std=c++20", f"-I{root}", f"-I{root}/include", "-o", program, *objects,
+                    "-xc++", "-", "-lfmt"], input=planted, text=True, check=True)
+
+    found = subprocess.run([program, "--chaos", "1000"], text=True, capture_output=True)
+    assert found.returncode == 1 and "not true that events come in order" in found.stderr
+    advice = re.search(r"cmxx-simulate (--replay \d+)", found.stderr)
+    assert advice
+    again = subprocess.run([program, *advice[1].split()], text=True, capture_output=True)
+    assert (again.returncode, again.stderr) == (1, found.stderr)
+    assert again.stdout.endswith("is told drep_received\n")
