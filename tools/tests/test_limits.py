@@ -17,11 +17,12 @@ GROUPS = "/sys/fs/cgroup"
 # Bytes for each thing held that may go uncharged: less than any of our objects takes.
 SLACK = 64
 # Beyond that, what others allocate for a thing and do not charge: the network stack's entries for
-# a group, and ib_cm's id for a request, which is made before the listener is known.
-UNCHARGED = {"joins": 192 + 128, "requests": 448}
+# a group, ib_cm's id for a request, which is made before the listener is known, and ib_core's QP,
+# user object, pinned range and scatter list.
+UNCHARGED = {"joins": 192 + 128, "requests": 448,
+             "qps": 1024 + 192 + 96 + 32, "regions": 96 + 96 + 512}
 BACKLOG = 1024
 CM_THINGS = ["channels", "ids", "events", "listeners", "joins"]
-CARD_THINGS = ["qps", "regions"]
 
 
 @pytest.fixture
@@ -111,16 +112,16 @@ def test_memory_max_stops_a_user(group, kind):
 
 @pytest.mark.slow
 @on_hermon
-@pytest.mark.parametrize("kind", CARD_THINGS)
+@pytest.mark.parametrize("kind", ["qps", "regions"])
 def test_user_of_a_card_pays(group, kind):
     assert_hoard_is_charged(group, kind, 1000)
 
 
 @pytest.mark.slow
 @on_hermon
-@pytest.mark.parametrize("kind", CARD_THINGS)
-def test_memory_max_stops_a_user_of_a_card(group, kind):
-    assert_hoard_is_stopped(group, kind)
+def test_memory_max_stops_a_users_regions(group):
+    """QPs meet the limit in a page fault on their rings, which has no error to return."""
+    assert_hoard_is_stopped(group, "regions")
 
 
 @pytest.fixture
