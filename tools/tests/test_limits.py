@@ -18,8 +18,8 @@ GROUPS = "/sys/fs/cgroup"
 SLACK = 64
 # Beyond that, what others allocate for a thing and do not charge: the network stack's entries for
 # a group, ib_cm's id for a request, which is made before the listener is known, and ib_core's QP,
-# user object, pinned range and scatter list.
-UNCHARGED = {"joins": 192 + 128, "requests": 448,
+# user object, pinned range and scatter list. A listener also makes several shared tables grow.
+UNCHARGED = {"joins": 192 + 128, "requests": 448, "listeners": 32,
              "qps": 1024 + 192 + 96 + 32, "regions": 96 + 96 + 512}
 BACKLOG = 1024
 CM_THINGS = ["channels", "ids", "events", "listeners", "joins"]
