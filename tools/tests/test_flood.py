@@ -79,7 +79,10 @@ def test_flood_leaves_memory_and_log_bounded(ends, device, port):
     for name in ("overload", "malformed", "unexpected"):
         assert counted(f"cm_rx_drops/{name}") > 0, name
     assert counted("cm_tx_msgs/rej") > 0
-    assert len(server.check("dmesg").splitlines()) <= 20
+    # ib_core logs each of these itself, before any CM sees the packet.
+    logged = [line for line in server.check("dmesg").splitlines()
+              if "ib_core: MAD received with unsupported base version" not in line]
+    assert logged[20:] == []
 
     stalled.stop()
     memory.await_our_objects(server, at_most=0)
@@ -102,7 +105,8 @@ def test_client_connects_during_a_flood(ends, device, target, port):
     assert flooder.status is None
     ids = int(re.search(r"cm_id (\d+)", server.check("rdma resource"))[1])
     print(f"{ids} ids; {cm_counters(server, device)['cm_rx_drops/overload']} dropped")
-    assert ids <= SHARE + 32
+    # A request that has ended is pending no more, but has its id until the program destroys it.
+    assert ids <= SHARE + SHARE // 8
 
 
 # For each message, from IBA 12.6 and 12.11: its reserved bits by the payload's byte, and where
