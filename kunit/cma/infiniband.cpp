@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /// AF_IB addresses, and paths from a subnet administrator.
+#include "cma/ip_header.hpp"
 #include "kunit/cma/fabric.hpp"
 #include "kunit/cma/pair.hpp"
 
@@ -363,6 +364,46 @@ TEST(a_rejection_that_is_held_back_outlasts_its_timewait)
     second.parameters.qp_num = first.parameters.qp_num;
     ASSERT_EQ(second.connect(), 0);
     EXPECT(second.sees(RDMA_CM_EVENT_REJECTED, IB_CM_REJ_STALE_CONN));
+}
+
+TEST(a_listener_is_told_the_alternate_path)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    const auto paths = MUST(Box<std::array<sa_path_rec, 2>>::make(GFP_KERNEL));
+    End listener(reliable), scout(reliable), client(reliable);
+    ASSERT_EQ(listener.listen(at_gid(far_gid, service)), 0);
+    ASSERT(reaches(client, near_gid, far_gid) && reaches(scout, "fec0::1:2", "fec0::2:2"));
+    *paths = {*client->route.path_rec, *scout->route.path_rec};
+    client->route.path_rec = paths->data();
+    client->route.num_pri_alt_paths = 2;
+    ASSERT_EQ(client.connect(), 0);
+    const End* server = listener.next_request();
+    ASSERT(server);
+    ASSERT_EQ((*server)->route.num_pri_alt_paths, 2);
+    EXPECT_EQ(network_order((*server)->route.path_rec[0].ib.dlid), 0x11);
+    EXPECT_EQ(network_order((*server)->route.path_rec[1].ib.dlid), 0x12);
+}
+
+TEST(a_request_for_an_ip_address_needs_ipoib)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End listener(reliable), client(reliable);
+    ASSERT_EQ(listener.listen(at_gid(far_gid, service)), 0);
+    const auto header = cma::IpHeader::between(at("203.0.113.1", 1234), at("203.0.113.101"));
+    ASSERT(reaches(client, near_gid, far_gid) &&
+           !client.connect(bytes_at(&header, sizeof(header))));
+    EXPECT(client.sees(RDMA_CM_EVENT_REJECTED, IB_CM_REJ_CONSUMER_DEFINED));
+    EXPECT(listener.sees_nothing());
+}
+
+TEST(a_join_needs_the_partitions_broadcast_group)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End end(unreliable);
+    ASSERT(resolves(end, near_gid, far_gid));
+    rdma_leave_multicast(end, at_gid("ff12::1").raw());
+    EXPECT_EQ(end.join(at_gid("ff12::1")), -EADDRNOTAVAIL);
+    EXPECT(end.sees_nothing());
 }
 
 SUITE("rdma_cm InfiniBand");

@@ -319,4 +319,15 @@ TEST(a_bond_fails_over)
                {.port = 2, .client_has = mac(near_side, 0x0b), .server_has = mac(far_side, 0x0b)});
 }
 
+TEST(a_source_address_can_choose_the_flow_label)
+{
+    constexpr u32 label = 0x12345;
+    Pair pair({.to = "2001:db8::1"});
+    Address source = at("2001:db8::2");
+    source.flow_info = label;
+    ASSERT_EQ(pair.client.bind(source), 0);
+    ASSERT(pair.request());
+    EXPECT_EQ(network_order((*pair.server)->route.path_rec->flow_label), label);
+}
+
 SUITE("rdma_cm RoCE addresses");

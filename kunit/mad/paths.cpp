@@ -164,4 +164,27 @@ TEST(an_apr_answers_nothing_that_we_sent)
     EXPECT_EQ(ends.passive->state, IB_CM_ESTABLISHED);
 }
 
+TEST(data_takes_the_outbound_path_and_mads_the_primary)
+{
+    const auto cm = MUST(start_listening<FakeInfiniband>());
+    sa_path_rec outbound = second_path(*cm);
+    ib_cm_req_param request = cm->request();
+    request.primary_path_outbound = &outbound;
+    const Ends ends = MUST(cm->accept(request));
+    EXPECT_EQ(cm->latest(Attribute::req).lid, lid + 1);
+    EXPECT_EQ(Described(ends.active, IB_QPS_RTR).qp.ah_attr.ib.dlid, lid + 3);
+}
+
+TEST(an_id_without_a_path_describes_no_qp)
+{
+    const auto cm = MUST(start<FakeInfiniband>());
+    ib_cm_id* id = MUST(cm->create());
+    for (const ib_qp_state state : {IB_QPS_INIT, IB_QPS_RTR, IB_QPS_RTS}) {
+        ib_qp_attr qp{};
+        qp.qp_state = state;
+        int mask = 0;
+        EXPECT_EQ(ib_cm_init_qp_attr(id, &qp, &mask), -EINVAL);
+    }
+}
+
 SUITE("ib_cm_paths");
