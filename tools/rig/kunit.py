@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from . import kernels, modules
+from . import kernels, mended_siw, modules
 from .guest import Guest, KernelWarning
 from .host import RigError, run_main
 from .machine import Machine, boot
@@ -75,6 +75,13 @@ def uml_starts() -> bool:
         return False
 
 
+def _load_script(kernel: str) -> str:
+    """With preemption and two CPUs, the faults of Linux's own siw upset lockdep and KASAN."""
+    if kernel == kernels.UML:
+        return _LOAD
+    return f"{_LOAD}\nrmmod siw; insmod {mended_siw.module(kernels.kernel(kernels.CHECKED))}"
+
+
 def _machine(kernel: str, in_qemu: bool) -> Machine:
     if kernel != kernels.UML:
         return Machine(kernel, devices=(), kernel_arguments=("kunit.enable=1", "kasan_multi_shot"))
@@ -86,11 +93,11 @@ def _machine(kernel: str, in_qemu: bool) -> Machine:
 
 
 def run(names: Sequence[str] = (), in_qemu: bool = False, kernel: str = kernels.UML) -> Tally:
-    suites = _suite_modules(kernel, names)
+    suites, load = _suite_modules(kernel, names), _load_script(kernel)
     tally = Tally()
     try:
         with boot(_machine(kernel, in_qemu)) as guest:
-            guest.check(_LOAD, _SUITE_TIMEOUT)
+            guest.check(load, _SUITE_TIMEOUT)
             for module in suites:
                 tally += run_module(guest, module)
             guest.keep_files = tally.failed > 0

@@ -52,9 +52,9 @@ BUGS = {
         const auto inner = id().handler_mutex.lock();""",
                           r"circular locking dependency.*rdma_cm.user_handler.*rdma_cm.qp"),
     "use-after-free": Bug(IN_RDMA_CM, """
-        rdma_id_private* child = TRY(id().spawn(Role::kernel, IB_QPT_RC));
-        child->destroy();
-        opaque(opaque(child)->qp_num);""", "KASAN: slab-use-after-free"),
+        rdma_cm_id* gone = TRY(check(rdma_create_user_id(nullptr, nullptr, RDMA_PS_TCP, {})));
+        rdma_destroy_id(gone);
+        opaque(opaque(gone)->ps);""", "KASAN: slab-use-after-free"),
     "heap-overrun": Bug(IN_RDMA_UCM, """
         const auto copy = TRY(Box<u64>::make(GFP_KERNEL));
         __builtin_memcpy(opaque(copy.get()), &address, opaque(sizeof(u64) + 1));""",
