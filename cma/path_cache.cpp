@@ -6,7 +6,8 @@
 namespace cmxx::cma {
 
 Path::Path(const PathKey& key, unsigned long timeout_ms)
-    : key_(key), asked_at_(coarse_now()), timeout_ms_(timeout_ms)
+    : key_(key), serial_(manager->paths.made_.add(1)), asked_at_(coarse_now()),
+      timeout_ms_(timeout_ms)
 {
 }
 
@@ -61,15 +62,28 @@ Result<> Path::ask()
     }
 
     const auto answered = [](int status, sa_path_rec* answers, auto count, void* context) {
-        const auto path = Ref<Path>::adopt(static_cast<Path*>(context));
-        path->end(status ?: path->store({answers, static_cast<size_t>(count)}).status(), true);
+        if (const Ref<Path> path = end_query(std::bit_cast<u64>(context)))
+            path->end(status ?: path->store({answers, static_cast<size_t>(count)}).status(), true);
     };
-    Ref<Path> for_query = share(*this);
+    manager->paths.queries_.insert(*share(*this).leak());
     query_id_ = ib_sa_path_rec_get(&manager->subnet_client.entry, key_.device, key_.port, &wanted,
-                                   fields, timeout_ms_, GFP_KERNEL, answered, this, &query_);
-    TRY(check(min(query_id_, 0)));
-    for_query.leak();
-    return {};
+                                   fields, timeout_ms_, GFP_KERNEL, answered,
+                                   std::bit_cast<void*>(serial_), &query_);
+    if (query_id_ >= 0)
+        return {};
+    end_query(serial_);
+    const auto guard = lock_.lock();
+    phase_ = Phase::cancelled;
+    return check(query_id_);
+}
+
+Ref<Path> Path::end_query(u64 serial)
+{
+    auto slot = manager->paths.queries_.lock(serial);
+    Path* path = slot.find();
+    if (path)
+        slot.erase(*path);
+    return Ref<Path>::adopt(path);
 }
 
 Result<> Path::store(std::span<const sa_path_rec> answers)
@@ -146,17 +160,13 @@ Result<bool> PathCache::find(const PathKey& key, PathClaim& waiter, bool from_me
             }
         }
         made = TRY(make_ref<Path>(GFP_KERNEL, key, waiter.timeout_ms));
-        if (added_.add(1) % most_paths == most_paths - 1)
+        if (made->serial() % most_paths == most_paths - 1)
             forget_all(nullptr);
     }
     const Result<> asked = made->ask();
     if (asked)
         return true;
     // The caller hears at once, and any who have joined since hear from a work item.
-    {
-        const auto guard = made->lock_.lock();
-        made->phase_ = Path::Phase::cancelled;
-    }
     made->stop_waiting(waiter);
     made->end(asked.status(), false);
     return asked.error();

@@ -28,6 +28,7 @@ class Path : public Counted<Path> {
 public:
     Path(const PathKey& key, unsigned long timeout_ms);
     PathKey key() const { return key_; }
+    u64 serial() const { return serial_; }
 
     /// The last waiter to go cancels the query.
     void stop_waiting(PathClaim& waiter);
@@ -40,6 +41,7 @@ public:
     /// Counts the peer's answers along this path, each of which shows that it still leads there.
     Atomic<u32> proofs;
     TableHook hook;
+    TableHook by_serial;
 
 private:
     friend class PathCache;
@@ -48,11 +50,14 @@ private:
     /// Nothing if this path will not do. Otherwise as PathCache::find().
     std::optional<bool> serve(PathClaim& waiter, bool from_memory);
     Result<> ask();
+    /// Takes over the reference of a query in flight. Empty if that has been done.
+    static Ref<Path> end_query(u64 serial);
     Result<> store(std::span<const sa_path_rec> answers);
     void end(int status, bool may_call_handlers);
     bool has_ended();
 
     const PathKey key_;
+    const u64 serial_;
     const u64 asked_at_;
     const unsigned long timeout_ms_;
     SpinLock lock_{lock_class<"rdma_cm.path">};
@@ -91,7 +96,10 @@ private:
     static void add(Paths::Slot& slot, Path& path);
 
     Paths table_{lock_class<"rdma_cm.paths">};
-    Atomic<u32> added_;
+    /// ib_core calls back a second time if a send fails, or is cancelled, after its answer has
+    /// come. So a query knows its path only by a number, which the first call uses up.
+    Table<Path, &Path::by_serial, &Path::serial> queries_{lock_class<"rdma_cm.path_queries">};
+    Atomic<u64> made_;
 };
 
 } // namespace cmxx::cma
