@@ -148,7 +148,9 @@ private:
     Result<> on_alternate_path()
     {
         const Ref<Connection> connection = addressee();
-        if (port_.is_roce() || !connection || !connection->is_from_peer(mad_)) {
+        // A connection follows a LAP to its port, and must stay on its own device.
+        if (port_.is_roce() || !connection || connection->id.device != &port_.device() ||
+            !connection->is_from_peer(mad_)) {
             port_.counters.add(Drop::unexpected);
             return {};
         }

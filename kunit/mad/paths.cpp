@@ -151,6 +151,16 @@ TEST(a_lap_loads_a_path_once)
     EXPECT_EQ(cm->count(IB_CM_LAP_RECEIVED), 1);
 }
 
+TEST(a_lap_cannot_take_a_connection_to_another_device)
+{
+    const auto elsewhere = MUST(start<FakeInfiniband>());
+    const auto cm = MUST(start_listening<Rxe>());
+    const Ends ends = MUST(cm->connect(cm->request()));
+    MUST(elsewhere->inject(lap_between(ends)));
+    EXPECT(elsewhere->counts("cm_rx_drops/unexpected", 1));
+    EXPECT_EQ(cm->count(IB_CM_LAP_RECEIVED), 0);
+}
+
 TEST(an_apr_answers_nothing_that_we_sent)
 {
     const auto cm = MUST(start_listening<FakeInfiniband>());
