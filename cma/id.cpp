@@ -134,7 +134,8 @@ void rdma_id_private::on_device_removal()
         return;
     }
     auto handler = handler_mutex.lock();
-    if (!state.is_live())
+    // A consumer may learn that the id has a device only from an event that is still queued.
+    if (deliver_notices(handler) || !state.is_live())
         return;
     state.force(State::device_removal);
     rdma_cm_event event = simple_event(RDMA_CM_EVENT_DEVICE_REMOVAL);
@@ -215,16 +216,22 @@ std::optional<rdma_cm_event> rdma_id_private::event_for(Notice notice)
 void rdma_id_private::deliver_notices()
 {
     auto handler = handler_mutex.lock();
+    deliver_notices(handler);
+}
+
+bool rdma_id_private::deliver_notices(Mutex::Guard& handler)
+{
     while (const u32 waiting = notices.load()) {
         const auto notice = static_cast<Notice>(waiting & -waiting);
         notices.clear_bits(number(notice));
         if (!state.is_live())
             continue;
         if (notice == Notice::membership && memberships->report(*this, handler))
-            return;
+            return true;
         if (auto event = event_for(notice); event && deliver(*event, handler))
-            return;
+            return true;
     }
+    return false;
 }
 
 } // namespace cmxx::cma

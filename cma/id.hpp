@@ -196,6 +196,8 @@ struct rdma_id_private : Counted<rdma_id_private> {
 
 private:
     void deliver_notices();
+    /// Returns whether the handler had the id destroyed.
+    bool deliver_notices(Mutex::Guard& handler);
     std::optional<rdma_cm_event> event_for(Notice notice);
     void finish_address(int outcome, const Address& resolved_source);
     Result<> resolve_ip(unsigned long timeout_ms);

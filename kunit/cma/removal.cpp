@@ -109,6 +109,22 @@ TEST(removal_waits_for_a_running_handler)
     EXPECT(end.is_destroyed_by(RDMA_CM_EVENT_DEVICE_REMOVAL));
 }
 
+TEST(a_removal_does_not_overtake_a_queued_event)
+{
+    const auto fabric = MUST(Fabric::roce());
+    End end;
+    end.habits.refuses = RDMA_CM_EVENT_DEVICE_REMOVAL;
+    ASSERT_EQ(end.bind(at("203.0.113.1")), 0);
+    // The removal is first in line for the handler mutex.
+    rdma_lock_handler(end);
+    const Thread remover([&] { fabric->near.remove(); });
+    EXPECT(end.sees_nothing());
+    EXPECT_EQ(end.resolve(at("203.0.113.1")), 0);
+    rdma_unlock_handler(end);
+    EXPECT(end.sees(RDMA_CM_EVENT_ADDR_RESOLVED));
+    EXPECT(end.is_destroyed_by(RDMA_CM_EVENT_DEVICE_REMOVAL));
+}
+
 TEST(a_request_that_is_being_offered_hears_of_the_removal)
 {
     const auto fabric = MUST(Fabric::roce());
