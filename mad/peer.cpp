@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "mad/peer.hpp"
 
-#include "mad/port.hpp"
+#include "mad/module.hpp"
 
 namespace cmxx::mad {
 
@@ -104,6 +104,14 @@ Result<Envelope> Peer::envelope(u32 remote_qpn, u16 pkey_index)
     return Envelope(buffer);
 }
 
+bool Peer::has_lost_its_source() const
+{
+    if (!key_.source)
+        return false;
+    auto current = adopt(rdma_get_gid_attr(&port_->device(), port_->number(), key_.source_index));
+    return !current || (*current).get() != key_.source;
+}
+
 void Peer::drop_handle()
 {
     resources_.lock()->handle = {};
@@ -112,6 +120,13 @@ void Peer::drop_handle()
 void Peer::leave_device()
 {
     *resources_.lock() = {};
+}
+
+PeerCache::PeerCache()
+{
+    init_delayed_work(&second_look_, [](work_struct* work) {
+        owner_of(&PeerCache::second_look_, owner_of(&delayed_work::work, *work)).evict_idle(false);
+    });
 }
 
 Result<Ref<Peer>> PeerCache::find(Port& port, const rdma_ah_attr& vector)
@@ -137,8 +152,12 @@ void PeerCache::evict_idle(bool drop_handles)
     table_.sweep([&](Peer& peer) {
         if (drop_handles)
             peer.drop_handle();
-        kept += peer.is_shared();
-        return peer.is_shared() ? Ref<Peer>() : Ref<Peer>::adopt(&peer);
+        if (!peer.is_shared())
+            return Ref<Peer>::adopt(&peer);
+        ++kept;
+        if (peer.has_lost_its_source())
+            queue_delayed_work(manager->expiries.get(), &second_look_, HZ);
+        return Ref<Peer>();
     });
     room_.store(max<int>(kept, least_growth));
 }
@@ -155,6 +174,7 @@ void PeerCache::close()
         peer.leave_device();
         return Ref<Peer>::adopt(&peer);
     });
+    cancel_delayed_work_sync(&second_look_);
 }
 
 } // namespace cmxx::mad

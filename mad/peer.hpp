@@ -71,6 +71,7 @@ public:
     /// The caller stays within one RCU section until the envelope is gone.
     Result<Envelope> envelope(u32 remote_qpn, u16 pkey_index);
 
+    bool has_lost_its_source() const;
     /// The next send makes a new handle.
     void drop_handle();
     /// Lets go of everything that belongs to the device.
@@ -99,6 +100,8 @@ public:
     /// more.
     static constexpr u32 least_growth = 1024;
 
+    PeerCache();
+
     /// Does not sleep.
     Result<Ref<Peer>> find(Port& port, const rdma_ah_attr& vector);
     /// After an address change.
@@ -110,6 +113,8 @@ private:
 
     Table<Peer, &Peer::hook, &Peer::key> table_{lock_class<"ib_cm.peers">};
     Atomic<int> room_{least_growth};
+    /// A deleted GID keeps its index while a peer holds it, so such peers go once they are idle.
+    delayed_work second_look_{};
     bool closed_ = false;
 };
 

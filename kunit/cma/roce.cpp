@@ -258,6 +258,33 @@ TEST(a_neighbours_new_mac)
     EXPECT(moved.client.sees_nothing() && elsewhere.client.sees_nothing());
 }
 
+TEST(a_deleted_gid_gives_up_its_index_after_its_last_connection)
+{
+    const auto fabric = MUST(Fabric::roce());
+    constexpr Plan plan{.to = "203.0.113.101", .from = "203.0.113.9", .far = true};
+    const auto live = Pair::on_heap(plan);
+    const auto add_address = [] {
+        return Change("ip a add 203.0.113.9/24 dev near1", "ip a del 203.0.113.9/24 dev near1");
+    };
+    const auto index_of = [](const End& end) { return end->route.addr.dev_addr.sgid_attr->index; };
+    u16 index = 0;
+    {
+        const Change change = add_address();
+        ASSERT(fabric->near.comes_to_have(plan.from, 1) && live->establish() && live->disconnect());
+        index = index_of(live->client);
+    }
+    ASSERT(fabric->near.comes_to_lack(plan.from, 1));
+    EXPECT(live->client.sees_nothing());
+    live->client.destroy();
+    msleep(2000);
+
+    const Change change = add_address();
+    ASSERT(fabric->near.comes_to_have(plan.from, 1));
+    End again;
+    ASSERT_EQ(again.bind(at(plan.from)), 0);
+    EXPECT_EQ(index_of(again), index);
+}
+
 TEST(gids_come_and_go)
 {
     const auto fabric = MUST(Fabric::roce());

@@ -122,6 +122,12 @@ CMXX_HELPER(void, cond_resched, (void), cond_resched());
 CMXX_CONST(WQ_UNBOUND);
 CMXX_SYMBOL(destroy_workqueue);
 CMXX_INLINE(queue_work);
+CMXX_INLINE(mod_delayed_work);
+CMXX_INLINE(queue_delayed_work);
+CMXX_SYMBOL(cancel_delayed_work_sync);
+CMXX_HELPER(void, init_delayed_work, (struct delayed_work * work, work_func_t run),
+            INIT_DELAYED_WORK(work, run));
+CMXX_TYPE(struct delayed_work);
 CMXX_HELPER(struct workqueue_struct*, alloc_workqueue, (const char* name, int flags, int active),
             return alloc_workqueue("%s", flags, active, name));
 CMXX_HELPER(void, flush_workqueue, (struct workqueue_struct * queue), __flush_workqueue(queue));

@@ -91,9 +91,3 @@ CMXX_TYPE(struct semaphore);
 CMXX_SYMBOL(down);
 CMXX_SYMBOL(up);
 CMXX_INLINE(sema_init);
-CMXX_INLINE(mod_delayed_work);
-CMXX_INLINE(queue_delayed_work);
-CMXX_SYMBOL(cancel_delayed_work_sync);
-CMXX_HELPER(void, init_delayed_work, (struct delayed_work * work, work_func_t run),
-            INIT_DELAYED_WORK(work, run));
-CMXX_TYPE(struct delayed_work);
