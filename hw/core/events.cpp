@@ -8,11 +8,11 @@ namespace {
 
 using prm::EventType;
 
-constexpr unsigned log_asynchronous_entries = 11;
-constexpr unsigned log_completion_entries = 12;
+constexpr unsigned log_card_entries = 8;
+constexpr unsigned log_other_entries = 12;
 constexpr unsigned most_completion_vectors = 64;
-/// For the first EQ and the last.
-constexpr unsigned other_vectors = 2;
+/// For the first two EQs and the last.
+constexpr unsigned other_vectors = 3;
 
 constexpr u64 mask_of(auto... types)
 {
@@ -20,12 +20,12 @@ constexpr u64 mask_of(auto... types)
 }
 
 /// Completions are not among them: they go where their CQ says.
-constexpr u64 needed_events =
-    mask_of(EventType::path_migrated, EventType::communication_established,
-            EventType::send_queue_drained, EventType::cq_error, EventType::qp_catastrophic,
-            EventType::path_migration_failed, EventType::port_change, EventType::command_done,
-            EventType::qp_invalid_request, EventType::qp_access_violation,
-            EventType::srq_catastrophic, EventType::last_wqe_reached, EventType::srq_limit_reached);
+constexpr u64 queue_events = mask_of(
+    EventType::path_migrated, EventType::communication_established, EventType::send_queue_drained,
+    EventType::cq_error, EventType::qp_catastrophic, EventType::path_migration_failed,
+    EventType::qp_invalid_request, EventType::qp_access_violation, EventType::srq_catastrophic,
+    EventType::last_wqe_reached, EventType::srq_limit_reached);
+constexpr u64 card_events = mask_of(EventType::port_change, EventType::command_done);
 /// Linux's driver never asks for these, so a firmware may refuse them. They only bring forward what
 /// the watchdog or a time-out would find.
 constexpr u64 welcome_events = mask_of(EventType::card_catastrophic, EventType::eq_overrun);
@@ -62,7 +62,8 @@ EventQueue::~EventQueue()
 Result<> EventQueue::open(unsigned vector, unsigned log_entries)
 {
     number_ = card_.profile.first_eq + vector;
-    may_overrun_ = vector != 0;
+    may_overrun_ = vector != Events::card_vector;
+    is_for_completions_ = vector >= Events::first_completion_vector;
     ring_ = EventRing(log_entries);
     TRY(buffer_.open(card_.chip.device(), ring_.entries() * sizeof(prm::Eqe)));
     for (size_t index = 0; index < ring_.entries(); ++index)
@@ -145,7 +146,9 @@ void EventQueue::catch_up()
         return card_.commands.give_up("an event queue is lost");
 
     if (ring_.catch_up(context.producer_counter)) {
-        card_.chip.warn("EQ %#x has overrun; its CQs are all notified", number_);
+        card_.chip.warn("EQ %#x has overrun; %s", number_,
+                        is_for_completions_ ? "its CQs are all notified"
+                                            : "some errors of QPs, CQs or SRQs go unreported");
         const auto cqs = cqs_.lock();
         for (const Subscription& cq : cqs->list) {
             const auto masked = as_interrupt_.lock();
@@ -158,13 +161,15 @@ void EventQueue::catch_up()
 
 Events::~Events()
 {
-    if (!mapped_)
+    if (!mapped_[card_vector])
         return;
     *reserve_.lock() = {};
-    for (unsigned vector = 1; vector < queues_.size(); ++vector)
+    for (unsigned vector = queues_vector; vector < queues_.size(); ++vector)
         queues_[vector].silence();
     card_.commands.use_polling();
-    card_.commands.take_back(map_events(queues_[0], mapped_, true));
+    for (const unsigned vector : {queues_vector, card_vector})
+        if (mapped_[vector])
+            card_.commands.take_back(map_events(queues_[vector], mapped_[vector], true));
 }
 
 Result<> Events::open()
@@ -172,29 +177,34 @@ Result<> Events::open()
     const unsigned free_eqs = card_.profile.eqs.entries() - card_.profile.first_eq;
     const unsigned wanted = min(num_online_cpus(), most_completion_vectors) + other_vectors;
     Result<unsigned> vectors = vectors_.open(card_.chip, 1 + other_vectors, min(wanted, free_eqs));
-    TRY(card_.chip.explain("get three MSI-X vectors", vectors));
+    TRY(card_.chip.explain("get four MSI-X vectors", vectors));
     TRY(queues_.open(*vectors - 1, card_));
     for (unsigned vector = 0; vector < queues_.size(); ++vector)
         TRY(queues_[vector].open(vector,
-                                 vector ? log_completion_entries : log_asynchronous_entries));
+                                 vector == card_vector ? log_card_entries : log_other_entries));
 
-    u64 types = needed_events | welcome_events;
-    if (!card_.commands.run(map_events(queues_[0], types, false))) {
-        types = needed_events;
-        TRY(card_.commands.run(map_events(queues_[0], types, false)));
-    }
-    mapped_ = types;
+    if (!map(card_vector, card_events | welcome_events))
+        TRY(map(card_vector, card_events));
+    TRY(map(queues_vector, queue_events));
     card_.commands.use_events(1U << min<unsigned>(card_.firmware.log_max_commands, 31));
     return card_.chip.explain(
         "get an interrupt",
         card_.commands.run({.opcode = prm::Command::nop, .modifier = prm::nop_at_once}));
 }
 
+Result<> Events::map(unsigned vector, u64 types)
+{
+    TRY(card_.commands.run(map_events(queues_[vector], types, false)));
+    mapped_[vector] = types;
+    return {};
+}
+
 Result<EventQueue*> Events::add(Subscription& cq, unsigned vector)
 {
     TRY(require(vector < completion_vectors(), EINVAL));
     for (unsigned step = 0; step < completion_vectors(); ++step) {
-        EventQueue& queue = queues_[1 + (vector + step) % completion_vectors()];
+        EventQueue& queue =
+            queues_[first_completion_vector + (vector + step) % completion_vectors()];
         if (queue.try_add(cq))
             return &queue;
     }

@@ -46,7 +46,6 @@ public:
     explicit EventQueue(Card& card);
     ~EventQueue();
 
-    /// Vector zero is the one that is not for completions.
     Result<> open(unsigned vector, unsigned log_entries);
     /// Afterwards it takes no event and gives no command.
     void silence();
@@ -71,6 +70,7 @@ private:
     Card& card_;
     u32 number_ = 0;
     bool may_overrun_ = false;
+    bool is_for_completions_ = false;
     bool enabled_ = false;
     Guarded<Cqs, Mutex> cqs_{lock_class<"hermon.eq">};
     SpinLock as_interrupt_{lock_class<"hermon.catch_up">};
@@ -82,30 +82,34 @@ private:
     Interrupt interrupt_;
 };
 
-/// The first EQ takes commands and asynchronous events, and each completion vector has a small one.
-/// A large last one is made only when those have no room for another CQ.
+/// The first EQ takes the events of commands and ports, and must never overrun. A process can make
+/// thousands of its queues fail at once, so their events have the second. Each completion vector
+/// has a small one, and a large last one is made only when those have no room for another CQ.
 class Events : Pinned {
 public:
+    static constexpr unsigned card_vector = 0, queues_vector = 1, first_completion_vector = 2;
+
     explicit Events(Card& card) : card_(card) {}
     ~Events();
 
     Result<> open();
 
-    unsigned completion_vectors() const { return queues_.size() - 1; }
+    unsigned completion_vectors() const { return queues_.size() - first_completion_vector; }
     /// To the EQ of that vector, or to another if that is full.
     Result<EventQueue*> add(Subscription& cq, unsigned vector);
 
-    /// Waits for the handler of asynchronous events.
-    void synchronize() const { queues_[0].synchronize(); }
+    /// Waits for the handler of the queues' events.
+    void synchronize() const { queues_[queues_vector].synchronize(); }
 
 private:
+    Result<> map(unsigned vector, u64 types);
     Result<EventQueue*> open_reserve();
 
     Card& card_;
     MsixVectors vectors_;
     Array<EventQueue> queues_;
     Guarded<Box<EventQueue>, Mutex> reserve_{lock_class<"hermon.reserve">};
-    u64 mapped_ = 0; ///< a bit for each type of event
+    std::array<u64, first_completion_vector> mapped_{}; ///< a bit for each type of event
 };
 
 } // namespace cmxx::hermon

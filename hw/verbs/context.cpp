@@ -80,6 +80,7 @@ Result<u64> UserRecord::open(Context& context, u64 address, size_t size)
     }
     ++page_->users;
     context_ = &context;
+    offset_ = offset;
     return umem_bus_address(page_->pinned) + offset;
 }
 

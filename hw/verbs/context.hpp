@@ -48,8 +48,16 @@ public:
 
     /// Returns its bus address.
     Result<u64> open(Context& context, u64 address, size_t size);
+    /// What the process has there now.
+    template <class Record> Record read() const
+    {
+        Record record{};
+        ib_umem_copy_from(&record, page_->pinned, offset_, sizeof(record));
+        return record;
+    }
 
 private:
+    u32 offset_ = 0;
     Context* context_ = nullptr;
     Context::RecordPage* page_ = nullptr;
 };

@@ -142,11 +142,20 @@ void CompletionQueue::on_event(prm::EventType type)
     }
 }
 
-/// ib_core warns of an event that nobody asked for.
+/// ib_core warns of an event that nobody asked for. libmlx4 numbers its arms by the events that it
+/// has read, modulo 4, and the card ignores a repeated number: so one arm gets one spare event.
 void CompletionQueue::on_lost_events()
 {
-    if (armed_by_process_.load() || armed_.load())
-        on_event(prm::EventType::completion);
+    if (armed_by_process_.load()) {
+        const u32 arm = user_record_.read<std::array<u32, 2>>()[1];
+        const bool is_new = std::exchange(spared_arm_, arm) != arm;
+        if (!arm || !(is_new || events_.load() != spared_at_))
+            return;
+        spared_at_ = events_.load() + 1;
+    } else if (!armed_.load()) {
+        return;
+    }
+    on_event(prm::EventType::completion);
 }
 
 void provide_cqs(ib_device_ops& operations)

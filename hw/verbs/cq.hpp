@@ -62,6 +62,9 @@ private:
     Box<UserMemory> user_ring_;
     UserRecord user_record_;
     Atomic<bool> armed_by_process_; ///< for all that the driver knows, once it is open
+    /// The doorbell record's arm word, and the count of events, at the last spare event.
+    u32 spared_arm_ = 0;
+    u32 spared_at_ = 0;
 
     KernelRings<prm::CqDoorbellRecord> memory_;
     RingView entries_;

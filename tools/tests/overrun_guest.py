@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""In a guest with one CPU: has a CQ's event written over, and insists that it still arrives."""
+"""In a guest with one CPU: has a CQ's event written over, and insists that it arrives once."""
 
 import ctypes
+import os
 import select
 import struct
 import sys
@@ -27,7 +28,8 @@ def make(function, *arguments):
 class Cq(ctypes.Structure):
     """struct mlx4dv_cq."""
     _fields_ = [("ring", ctypes.c_char * 20), ("number", ctypes.c_uint32),
-                ("records", ctypes.c_char * 24), ("wanted", ctypes.c_uint64), ("uar", POINTER)]
+                ("consumer_record", POINTER), ("arm_record", POINTER), ("sizes", ctypes.c_uint64),
+                ("wanted", ctypes.c_uint64), ("uar", POINTER)]
 
     def __init__(self, context, channel=None):
         super().__init__(wanted=1)
@@ -38,6 +40,7 @@ class Cq(ctypes.Structure):
     def fire(self, sequence):
         """Arms it with a consumer counter that is one behind, which gives an event at once."""
         doorbell = struct.pack(">II", sequence % 4 << 28 | 2 << 24 | self.number, 0xffffff)
+        ctypes.memmove(self.arm_record, doorbell, 4)
         register = ctypes.c_uint64.from_address(self.uar + CQ_DOORBELL)
         register.value = int.from_bytes(doorbell, sys.byteorder)
 
@@ -55,15 +58,20 @@ def main(device):
     context = make(verbs.ibv_open_device, first_device)
     channel = make(verbs.ibv_create_comp_channel, context)
     quiet, noisy = Cq(context, channel), Cq(context)
-
-    toggle_interrupts(device)
-    quiet.fire(1)
-    for sequence in range(MORE_THAN_THE_RING):
-        noisy.fire(sequence)
-    toggle_interrupts(device)
-
     descriptor = ctypes.c_int.from_address(channel.value + ctypes.sizeof(POINTER)).value
+
+    def overrun(first=lambda: None):
+        toggle_interrupts(device)
+        first()
+        for sequence in range(MORE_THAN_THE_RING):
+            noisy.fire(sequence)
+        toggle_interrupts(device)
+
+    overrun(first=lambda: quiet.fire(1))
     assert select.select([descriptor], [], [], 20)[0], "the event is lost"
+    os.read(descriptor, 8)
+    overrun()
+    assert not select.select([descriptor], [], [], 2)[0], "one arm got a second spare event"
 
 
 if __name__ == "__main__":

@@ -318,6 +318,16 @@ def test_a_process_that_overruns_an_event_queue_loses_nobody_an_event(guests, ma
 
 @pytest.mark.slow
 @pytest.mark.disruptive
+def test_a_process_whose_qps_all_fail_at_once_does_not_halt_the_card(guests, machine, port):
+    guest, = guests(replace(machine, cpus=1))
+    guest.check("ulimit -l unlimited; verbs-test hermon_0 flood", 600)
+    said = guest.check("dmesg")
+    assert "has overrun; some errors of QPs" in said and "halted" not in said
+    ping(guest, guest, guest.address, port)
+
+
+@pytest.mark.slow
+@pytest.mark.disruptive
 def test_a_suspend_closes_the_card_and_a_resume_opens_it(card, pool):
     assert card.bind()[0]
     before = card.commands()

@@ -83,6 +83,7 @@ CMXX_TYPE(struct ib_mw);
 CMXX_TYPE(struct ib_block_iter);
 CMXX_TYPE(enum ib_mr_rereg_flags);
 CMXX_SYMBOL(ib_sg_to_pages);
+CMXX_SYMBOL(ib_umem_copy_from);
 CMXX_SYMBOL(ib_umem_get);
 CMXX_SYMBOL(ib_umem_release);
 CMXX_INLINE(ib_access_writable);
