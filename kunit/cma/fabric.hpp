@@ -101,6 +101,8 @@ public:
     /// Every frame is lost.
     Atomic<bool> unplugged;
     Atomic<bool> administrator_is_deaf;
+    /// It arrives, and completes in error only after any answer to it.
+    Atomic<bool> next_send_fails_late;
     /// Those sent, with their retries.
     Atomic<u32> path_queries;
     /// Unless it is zero, every path leads to this LID.

@@ -161,11 +161,15 @@ struct Verbs {
         Work* work = allocate<Work>(GFP_ATOMIC);
         if (!work)
             return -ENOMEM;
-        const bool fails = faults.strikes(Fabric::operation_for(mad, Operation::completion));
+        const bool fails_late = self.fabric_.next_send_fails_late.exchange(false);
+        const bool fails =
+            fails_late || faults.strikes(Fabric::operation_for(mad, Operation::completion));
         work->completion.wr_cqe = request->wr_cqe;
         work->completion.status = fails ? IB_WC_LOC_PROT_ERR : IB_WC_SUCCESS;
 
         const auto guard = self.fabric_.lock_.lock();
+        if (fails_late)
+            self.fabric_.carry(self, frame, mad);
         self.finish(self.port(qp->port), *work);
         if (!fails)
             self.fabric_.carry(self, frame, mad);

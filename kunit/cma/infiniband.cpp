@@ -406,4 +406,14 @@ TEST(a_join_needs_the_partitions_broadcast_group)
     EXPECT(end.sees_nothing());
 }
 
+TEST(a_query_that_fails_after_its_answer_keeps_the_answer)
+{
+    const auto fabric = MUST(Fabric::infiniband());
+    End first(reliable), second(reliable);
+    fabric->next_send_fails_late.store(true);
+    ASSERT(reaches(first, near_gid, far_gid) && first.sees_nothing());
+    ASSERT(reaches(second, near_gid, far_gid));
+    EXPECT_EQ(fabric->path_queries.load(), 1);
+}
+
 SUITE("rdma_cm InfiniBand");
