@@ -5,8 +5,10 @@ from . import packages
 
 _PID_FILE = "/run/opensm/pid"
 
-STOP_OPENSM = f"""pid=$(cat {_PID_FILE}); kill $pid
-while [ -e /proc/$pid ]; do sleep 0.1; done"""
+_AWAIT_EXIT = "while [ -e /proc/$pid ]; do sleep 0.1; done"
+
+AWAIT_OPENSM = f"until [ -s {_PID_FILE} ]; do sleep 0.1; done"
+STOP_OPENSM = f"pid=$(cat {_PID_FILE}); kill $pid\n{_AWAIT_EXIT}"
 
 # For start_opensm(): it does not ask the ports to register again, so they hear only of changes.
 QUIETLY = "--config $(echo no_clients_rereg TRUE >/run/opensm/quiet; echo /run/opensm/quiet)"
@@ -21,6 +23,12 @@ def start_opensm(arguments: str = "") -> str:
     return f"""mkdir -p /run/opensm
 OSM_CACHE_DIR=/run/opensm OSM_TMP_DIR=/run/opensm opensm --daemon --pidfile {_PID_FILE} \\
     --log_file /run/opensm/log {arguments} >/dev/null"""
+
+
+def outlast_opensm(script: str) -> str:
+    """Runs a script that may make opensm end by itself, and then sees that it has."""
+    return f"""pid=$(cat {_PID_FILE}); {script}
+kill $pid || :; {_AWAIT_EXIT}; rm -f {_PID_FILE}"""
 
 
 def await_port(device: str, port: int = 1, state: str = "ACTIVE") -> str:

@@ -68,12 +68,11 @@ def _of_software(link: _Link) -> Iterator[tuple[str, str]]:
 
 
 def _of_card(link: _Link) -> Iterator[tuple[str, str]]:
-    await_subnet = f"""{subnet.start_opensm()}
+    await_subnet = f"""{subnet.start_opensm()}; {subnet.AWAIT_OPENSM}
         {subnet.await_port(link.device)}; {subnet.await_carrier(link.netdev)}"""
     yield "subnet manager", f"{subnet.STOP_OPENSM}; sleep 2\n{await_subnet}"
     yield "device", f"""slot=$(basename {_DRIVER}/0000:*)
-        echo $slot >{_DRIVER}/unbind
-        {subnet.STOP_OPENSM}
+        {subnet.outlast_opensm(f"echo $slot >{_DRIVER}/unbind")}
         echo $slot >{_DRIVER}/bind
         {subnet.name_netdev(link.device, link.netdev)}
         {link.raise_netdev()}
