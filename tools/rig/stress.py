@@ -35,7 +35,7 @@ _GOALS = [*COMMANDS, *_EVENTS, "close", "listen in a namespace", "request of the
           "kernel destroy during a handler"]
 _GOALS_BY_DEVICE = {"rxe": ["ADDR_CHANGE", "TIMEWAIT_EXIT", "kernel refused address change",
                             "kernel refused timewait exit"],
-                    "siw": ["accept on iWARP"], "hermon": []}
+                    "siw": ["accept on iWARP"]}
 
 _NO_DMA_DEBUG = "dma_debug=off"
 _MACHINES = {
@@ -135,7 +135,8 @@ class Round:
 
 
 def unreached(machine: Machine, counts: Counter[str]) -> list[str]:
-    goals = _GOALS + [goal for kind in machine.devices for goal in _GOALS_BY_DEVICE[kind]]
+    goals = _GOALS + [goal for kind in machine.devices
+                      for goal in _GOALS_BY_DEVICE.get(kind, [])]
     goals += ["verbs case"] * _has_user_verbs(machine)
     return [goal for goal in goals if not counts[goal]]
 
