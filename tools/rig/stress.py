@@ -102,7 +102,9 @@ class Round:
         counts: Counter[str] = Counter()
         for name in chosen:
             pause = self.dice.uniform(longest_pause / 4, longest_pause)
-            self._run(f"export pause={pause:.2f}; sleep $pause # {name}\n{self.upsets[name]}")
+            # The trace shows where one hangs.
+            self._run(f"export pause={pause:.2f}; sleep $pause; set -x # {name}\n"
+                      + self.upsets[name])
             counts[f"upset {name}"] += 1
         if verbs:
             counts["verbs case"] = len(re.findall("^ok ", verbs.stop().output, re.M))
@@ -118,7 +120,7 @@ class Round:
         drivers = " ".join(DRIVERS[kind] for kind in self.machine.devices)
         self._run("\n".join([
             "ip link delete bare",
-            *[subnet.STOP_OPENSM, "rmmod ib_ipoib"] * self.machine.cards,
+            *[subnet.kill_opensm(), "rmmod ib_ipoib"] * self.machine.cards,
             *(f"rdma link delete {self.machine.device_name(n)}; ip link delete net{n}"
               for n, kind in enumerate(self.machine.devices) if kind != "hermon"),
             f"rmmod rdma_ucm rdma_cm ib_cm iw_cm {drivers}"]))

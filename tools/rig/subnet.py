@@ -25,10 +25,10 @@ OSM_CACHE_DIR=/run/opensm OSM_TMP_DIR=/run/opensm opensm --daemon --pidfile {_PI
     --log_file /run/opensm/log {arguments} >/dev/null"""
 
 
-def outlast_opensm(script: str) -> str:
-    """Runs a script that may make opensm end by itself, and then sees that it has."""
-    return f"""pid=$(cat {_PID_FILE}); {script}
-kill $pid || :; {_AWAIT_EXIT}; rm -f {_PID_FILE}"""
+def kill_opensm(after: str = ":") -> str:
+    """`after` may take its card away. opensm then starts to end by itself, and may not finish."""
+    return f"""pid=$(cat {_PID_FILE}); {after}
+kill -KILL $pid || :; {_AWAIT_EXIT}; rm -f {_PID_FILE}"""
 
 
 def await_port(device: str, port: int = 1, state: str = "ACTIVE") -> str:

@@ -44,7 +44,8 @@ def addresses(machine: Machine) -> list[str]:
     """What to listen on and connect to. The ones that mostly work are there more than once."""
     usual = [address for link in _links(machine)
              for address in (link.address, link.address, link.address, link.address6)]
-    return [*usual, ADDRESS_WITHOUT_DEVICE, *[_BOND_ADDRESS] * ("rxe" in machine.devices)]
+    # A card's interface goes well before the card, and only ids on lo outlast it. rxe shuns lo.
+    return [*usual, ADDRESS_WITHOUT_DEVICE, "127.0.0.1" if machine.cards else _BOND_ADDRESS]
 
 
 def replace_siw(machine: Machine, module: Path) -> str:
@@ -70,9 +71,9 @@ def _of_software(link: _Link) -> Iterator[tuple[str, str]]:
 def _of_card(link: _Link) -> Iterator[tuple[str, str]]:
     await_subnet = f"""{subnet.start_opensm()}; {subnet.AWAIT_OPENSM}
         {subnet.await_port(link.device)}; {subnet.await_carrier(link.netdev)}"""
-    yield "subnet manager", f"{subnet.STOP_OPENSM}; sleep 2\n{await_subnet}"
+    yield "subnet manager", f"{subnet.kill_opensm()}; sleep 2\n{await_subnet}"
     yield "device", f"""slot=$(basename {_DRIVER}/0000:*)
-        {subnet.outlast_opensm(f"echo $slot >{_DRIVER}/unbind")}
+        {subnet.kill_opensm(after=f"echo $slot >{_DRIVER}/unbind")}
         echo $slot >{_DRIVER}/bind
         {subnet.name_netdev(link.device, link.netdev)}
         {link.raise_netdev()}
