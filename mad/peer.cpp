@@ -124,9 +124,7 @@ void Peer::leave_device()
 
 PeerCache::PeerCache()
 {
-    init_delayed_work(&second_look_, [](work_struct* work) {
-        owner_of(&PeerCache::second_look_, owner_of(&delayed_work::work, *work)).evict_idle(false);
-    });
+    bind_delayed_work<&PeerCache::second_look_, &PeerCache::evict_stranded>(*this);
 }
 
 Result<Ref<Peer>> PeerCache::find(Port& port, const rdma_ah_attr& vector)
@@ -152,19 +150,28 @@ void PeerCache::evict_idle(bool drop_handles)
     table_.sweep([&](Peer& peer) {
         if (drop_handles)
             peer.drop_handle();
-        if (!peer.is_shared())
-            return Ref<Peer>::adopt(&peer);
-        ++kept;
-        if (peer.has_lost_its_source())
-            queue_delayed_work(manager->expiries.get(), &second_look_, HZ);
-        return Ref<Peer>();
+        kept += peer.is_shared();
+        return peer.is_shared() ? Ref<Peer>() : Ref<Peer>::adopt(&peer);
     });
     room_.store(max<int>(kept, least_growth));
+}
+
+void PeerCache::evict_stranded()
+{
+    table_.sweep([&](Peer& peer) {
+        if (!peer.has_lost_its_source())
+            return Ref<Peer>();
+        if (!peer.is_shared())
+            return Ref<Peer>::adopt(&peer);
+        queue_delayed_work(manager->expiries.get(), &second_look_, HZ);
+        return Ref<Peer>();
+    });
 }
 
 void PeerCache::flush()
 {
     evict_idle(true);
+    evict_stranded();
 }
 
 void PeerCache::close()

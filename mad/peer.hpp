@@ -110,6 +110,7 @@ public:
 
 private:
     void evict_idle(bool drop_handles);
+    void evict_stranded();
 
     Table<Peer, &Peer::hook, &Peer::key> table_{lock_class<"ib_cm.peers">};
     Atomic<int> room_{least_growth};

@@ -2,6 +2,7 @@
 #include "hw/core/events.hpp"
 
 #include "hw/core/card.hpp"
+#include "kernel/work.hpp"
 
 namespace cmxx::hermon {
 namespace {
@@ -44,9 +45,7 @@ Request map_events(const EventQueue& queue, u64 types, bool unmap)
 
 EventQueue::EventQueue(Card& card) : card_(card)
 {
-    init_delayed_work(&catching_up_, [](work_struct* work) {
-        owner_of(&EventQueue::catching_up_, owner_of(&delayed_work::work, *work)).catch_up();
-    });
+    bind_delayed_work<&EventQueue::catching_up_, &EventQueue::catch_up>(*this);
 }
 
 EventQueue::~EventQueue()

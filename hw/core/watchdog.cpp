@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "hw/core/watchdog.hpp"
 
+#include "kernel/work.hpp"
+
 namespace cmxx::hermon {
 namespace {
 
@@ -12,9 +14,7 @@ constexpr u32 most_error_words = 64;
 
 Watchdog::Watchdog(Chip& chip, Commands& commands) : chip_(chip), commands_(commands)
 {
-    init_delayed_work(&work_, [](work_struct* work) {
-        owner_of(&Watchdog::work_, owner_of(&delayed_work::work, *work)).inspect();
-    });
+    bind_delayed_work<&Watchdog::work_, &Watchdog::inspect>(*this);
 }
 
 Watchdog::~Watchdog()

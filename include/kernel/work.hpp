@@ -50,6 +50,14 @@ template <auto Member, auto Run, class Owner> void bind_work(Owner& owner)
     });
 }
 
+/// The same for delayed work that holds no reference: its owner cancels it and waits.
+template <auto Member, auto Run, class Owner> void bind_delayed_work(Owner& owner)
+{
+    init_delayed_work(&(owner.*Member), [](work_struct* work) {
+        (owner_of(Member, owner_of(&delayed_work::work, *work)).*Run)();
+    });
+}
+
 inline constexpr u64 microseconds_per_tick = 1'000'000 / HZ;
 
 /// Microseconds on the clock that timers follow. It moves in whole ticks.

@@ -276,7 +276,8 @@ TEST(a_deleted_gid_gives_up_its_index_after_its_last_connection)
     ASSERT(fabric->near.comes_to_lack(plan.from, 1));
     EXPECT(live->client.sees_nothing());
     live->client.destroy();
-    msleep(2000);
+    // No polling: adding the address would itself free the index, for the next try.
+    msleep(4000);
 
     const Change change = add_address();
     ASSERT(fabric->near.comes_to_have(plan.from, 1));
