@@ -142,8 +142,12 @@ Result<bool> Channel::read_first(u64 response, size_t size)
         if (write_to_user_now(response, copy, size)) {
             note_read(*first);
             const auto event = Box<Event>::adopt(first);
-            if (event->request)
-                adopt(*event->request);
+            if (!event->request)
+                return true;
+            adopt(*event->request);
+            reading.unlock();
+            // The request came on credit and has left the backlog. Here a full cgroup takes effect.
+            ignore(event->request->prepay_event());
             return true;
         }
         reading.unlock();

@@ -205,7 +205,8 @@ Result<> Context::prepay_event()
     if (!prepaid_event_.load()) {
         void* memory = kmalloc(sizeof(Event), GFP_KERNEL_ACCOUNT);
         TRY(require(memory, ENOMEM));
-        prepaid_event_.store(memory);
+        if (!prepaid_event_.replace(nullptr, memory))
+            kfree(memory);
     }
     return {};
 }

@@ -125,7 +125,7 @@ public:
     /// The caller holds the id's handler mutex.
     void set_uid(u64 uid) { uid_ = uid; }
     /// For a command that ends in an event and can be repeated: the program waits for the memory
-    /// now, since the event's source must not. The caller holds the lock.
+    /// now, since the event's source must not.
     Result<> prepay_event();
     int report(rdma_cm_id& id, const rdma_cm_event& event);
 

@@ -12,12 +12,15 @@ public:
 
     /// Calls `allocate(Gfp)`. A full cgroup is overdrawn, and not reclaimed from or throttled: the
     /// caller may be serving a whole port. So the caller must bound what it allocates this way.
+    /// When the machine itself is short, it sleeps for memory that nobody pays for.
     auto pay_for(auto allocate) const
     {
         mem_cgroup* outer = set_active_memcg(group_);
         auto made = allocate(GFP_ON_CREDIT);
         set_active_memcg(outer);
-        return made;
+        if (made)
+            return made;
+        return allocate(GFP_KERNEL);
     }
 
 private:

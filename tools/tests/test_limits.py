@@ -155,6 +155,18 @@ def test_backlog_bounds_what_requests_overdraw(guest, group, stopped_listener, p
     assert len(cm_ids(guest, **{"src-addr": f"{guest.address}:{port}"})) == 1 + BACKLOG
 
 
+@pytest.mark.slow
+def test_reading_requests_does_not_overdraw_for_ever(guest, group):
+    hoarder = group.start("limits-test hoard requests 50000")
+    group.await_stop()
+    with group.limited(256 << 10):
+        guest.check(f"""pid=$(cat {group.path}/cgroup.procs)
+            echo 0 >/proc/$pid/oom_score_adj; kill -CONT $pid""")
+        guest.await_listener(9000)
+        send_requests(guest, 9000, 2000)
+        assert hoarder.wait().status == -signal.SIGKILL
+
+
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 BINDERS = {
     "root-without-the-capability": ("setpriv --bounding-set -net_bind_service", False),

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""One short round of `make soak`."""
+"""One short round of `make soak`. It would show a lost id, but is too short for a small leak."""
 
 from rig import soak
 

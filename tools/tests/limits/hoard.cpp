@@ -58,6 +58,14 @@ public:
                        [&] { return id_.join(address, ++count_, group); });
     }
 
+    /// It takes the request out of the backlog, and does nothing else that would cost it memory.
+    int add_read_request()
+    {
+        if (const int error = count_ ? 0 : add_listener())
+            return error;
+        return channel_.await_event(-1) && channel_.read_event() ? 0 : EIO;
+    }
+
     int add_qp() { return device_.create_qp(IBV_QPT_RC) ? 0 : errno; }
 
     int add_region()
@@ -81,7 +89,7 @@ void hoard(const std::string& kind, unsigned count)
         {"channels", &Hoard::add_channel},    {"ids", &Hoard::add_id},
         {"events", &Hoard::add_unread_event}, {"listeners", &Hoard::add_listener},
         {"joins", &Hoard::add_join},          {"qps", &Hoard::add_qp},
-        {"regions", &Hoard::add_region}};
+        {"regions", &Hoard::add_region},      {"requests", &Hoard::add_read_request}};
     if (!kinds.contains(kind))
         fail("cannot hoard {}", kind);
     const auto add = kinds.at(kind);
