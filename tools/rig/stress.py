@@ -88,6 +88,8 @@ class Round:
         self._run(f"""dmesg --clear
             # A connect on siw blocks for as long as TCP repeats its SYN.
             sysctl -qe net.ipv4.tcp_syn_retries=1 net.ipv4.tcp_syn_linear_timeouts=0
+            # An interface waits for its device's removal, which can take 10 s under the checkers.
+            sysctl -q net.core.netdev_unregister_timeout_secs={_HANG_SECONDS // 2}
             ip link add bare up type dummy
             ip address add {upsets.ADDRESS_WITHOUT_DEVICE}/28 dev bare
             {self._load_consumer()}""")
