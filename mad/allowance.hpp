@@ -23,8 +23,21 @@ private:
     Atomic<int> used_;
 };
 
-/// An allowance of which one sender gets only a share. Senders are hashed, so that they need no
-/// entries of their own, and two of them have the same share once in 512 times.
+/// A T for each host, by a digest of its address. Hosts are hashed, so that a new one costs no
+/// memory, and two of them have the same T once in 512 times.
+template <class T> class ForEachHost {
+public:
+    explicit ForEachHost(u64 secret) : multiplier_(secret | 1) {}
+    T& operator[](u64 digest) { return all[digest * multiplier_ >> (64 - bits)]; }
+
+    static constexpr int bits = 9;
+    std::array<T, 1 << bits> all{};
+
+private:
+    const u64 multiplier_;
+};
+
+/// An allowance of which one sender gets only a share.
 template <int Most, int MostEach> class SharedAllowance : Pinned {
 public:
     class Share {
@@ -43,15 +56,15 @@ public:
         Allowance<Most>* all_ = nullptr;
     };
 
-    explicit SharedAllowance(u64 secret) : multiplier_(secret | 1)
+    explicit SharedAllowance(u64 secret) : shares_(secret)
     {
-        for (Share& share : shares_)
+        for (Share& share : shares_.all)
             share.all_ = &all_;
     }
 
     Result<Share*> take(u64 sender)
     {
-        Share& share = shares_[sender * multiplier_ >> (64 - share_bits)];
+        Share& share = shares_[sender];
         TRY(require(share.own_.take(), ENOMEM));
         if (all_.take())
             return &share;
@@ -60,11 +73,8 @@ public:
     }
 
 private:
-    static constexpr int share_bits = 9;
-
-    const u64 multiplier_;
     Allowance<Most> all_;
-    std::array<Share, 1 << share_bits> shares_;
+    ForEachHost<Share> shares_;
 };
 
 } // namespace cmxx::mad

@@ -5,21 +5,6 @@
 
 namespace cmxx::mad {
 
-void Outbox::Queue::push(ib_mad_send_buf& buffer)
-{
-    (size++ ? last->next : first) = &buffer;
-    last = &buffer;
-}
-
-ib_mad_send_buf& Outbox::Queue::pop()
-{
-    --size;
-    ib_mad_send_buf& buffer = *first;
-    // ib_core would post the whole chain.
-    first = std::exchange(buffer.next, nullptr);
-    return buffer;
-}
-
 Outbox::Outbox(Counters& counters) : counters_(counters)
 {
     PreciseTimer::bind<&Outbox::timer_, &Outbox::on_timer>(*this);
@@ -34,13 +19,13 @@ void Outbox::on_timer()
 
 void Outbox::feed_device(Queue& queue)
 {
-    if (queue.size == queue.held)
+    if (queue.size() == queue.held)
         return;
     const u32 most =
         queue.arrivals.is_flooded(coarse_now())
-            ? min(most_at_device_in_flood + queue.size / queued_for_one_more, most_at_device)
+            ? min(most_at_device_in_flood + queue.size() / queued_for_one_more, most_at_device)
             : most_at_device;
-    while (queue.size > queue.held && (queue.at_device < most || queue.closed)) {
+    while (queue.size() > queue.held && (queue.at_device < most || queue.closed)) {
         if (Envelope(&queue.pop()).post())
             ++queue.at_device;
         else
@@ -51,7 +36,8 @@ void Outbox::feed_device(Queue& queue)
 void Outbox::send(Envelope envelope, bool again, u32 most_before)
 {
     const auto queue = queue_.lock();
-    if (queue->size >= most_before) {
+    const u32 alike = queue->count_like(envelope.buffer());
+    if (alike >= most_queued_for_one || queue->size() >= (alike ? most_before : most_queued)) {
         counters_.add(Drop::overload);
         return;
     }

@@ -10,6 +10,7 @@
 #include "mad/counters.hpp"
 #include "mad/peer.hpp"
 #include "mad/proto/flood.hpp"
+#include "mad/send_queue.hpp"
 
 namespace cmxx::mad {
 
@@ -27,11 +28,12 @@ public:
     static constexpr u32 queued_for_one_more = 256;
     /// Past these a packet counts as lost. Answers to strangers must not delay all the others.
     static constexpr u32 most_queued = 65536;
+    static constexpr u32 most_queued_for_one = 16384;
     static constexpr u32 most_queued_before_stranger = 1024;
 
     explicit Outbox(Counters& counters);
 
-    /// Packets leave in the order of these calls.
+    /// Packets for one destination leave in the order of these calls.
     void send(Envelope envelope, bool again, u32 most_before = most_queued);
     /// For each packet that the device has finished with.
     void on_sent();
@@ -43,14 +45,10 @@ public:
     void close();
 
 private:
-    struct Queue {
-        void push(ib_mad_send_buf& buffer);
-        ib_mad_send_buf& pop();
+    struct Queue : SendQueue {
+        Queue() : SendQueue(get_random_u64()) {}
 
-        ib_mad_send_buf* first = nullptr;
-        ib_mad_send_buf* last = nullptr;
-        u32 size = 0;
-        /// How many of the last ones wait for the cork.
+        /// How many wait for the cork.
         u32 held = 0;
         u32 at_device = 0;
         proto::FloodGauge arrivals;

@@ -101,6 +101,8 @@ Result<Envelope> Peer::envelope(u32 remote_qpn, u16 pkey_index)
     count.dismiss();
     buffer->ah = address->handle;
     buffer->context[0] = address.leak();
+    buffer->context[1] =
+        std::bit_cast<void*>(key_.link ^ key_.destination.high ^ key_.destination.low);
     return Envelope(buffer);
 }
 

@@ -50,6 +50,7 @@ public:
     ~Envelope();
 
     wire::Mad& mad() { return *static_cast<wire::Mad*>(buffer_->mad); }
+    const ib_mad_send_buf& buffer() const { return *buffer_; }
     /// On success the buffer comes back to the port's send callback.
     Result<> post();
     ib_mad_send_buf& leak() { return *std::exchange(buffer_, nullptr); }

@@ -21,7 +21,9 @@ UNLISTENED = 6999
 SHARE, BACKLOG = 32768, 1024
 LOBBY = SHARE // 2
 MOST_OBJECTS = LOBBY + 3 * BACKLOG + 16
-MOST_BYTES = 48 << 20
+# A request in a lobby takes 2 KiB. While the flood lasts, answers wait to be sent (1 KiB each), and
+# those rejected in the last 2 s are remembered.
+MOST_BYTES, MOST_PASSING_BYTES = LOBBY * 2048 + (8 << 20), 16384 * 1024 + 131072 * 448
 
 
 def prepare(guests, server_machine, client_machine):
@@ -70,12 +72,13 @@ def test_flood_leaves_memory_and_log_bounded(ends, device, port):
     # Two thirds of the requests are for the listener: more than twice what it may hold.
     while counted("cm_rx_msgs/req") < 5 * LOBBY:
         client.check(flood(server, 40000, port, port, UNLISTENED))
-        assert memory.usage(server).total - at_rest.total <= MOST_BYTES
+        assert memory.usage(server).total - at_rest.total <= MOST_BYTES + MOST_PASSING_BYTES
     server.check("sleep 3")  # a rejected request is remembered for 2 s
     held = memory.usage(server)
     print(f"{held.our_objects} objects and {held.total - at_rest.total} bytes",
           f"after {counted('cm_rx_msgs/req')} requests: {held.growth_since(at_rest)}")
     assert held.our_objects <= MOST_OBJECTS
+    assert held.total - at_rest.total <= MOST_BYTES
     for name in ("overload", "malformed", "unexpected"):
         assert counted(f"cm_rx_drops/{name}") > 0, name
     assert counted("cm_tx_msgs/rej") > 0
