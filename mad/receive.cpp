@@ -189,6 +189,9 @@ private:
             return passed;
 
         TRY(find_sender());
+        // Answers go to the GID that it claims. Those to a dead address clog a software device.
+        if (port_.is_roce() && request.primary.local_gid != Gid::of(sender_.grh.dgid))
+            return reject(Reason::invalid_gid);
         // Another copy of this request may have waited for the same neighbour, and woken first.
         if (const auto holder = Ref<Connection>::share(
                 manager->by_qp.lock({request.local_guid, request.local_qpn}).find()))

@@ -84,6 +84,17 @@ TEST(a_duplicate_request_gets_an_mra_and_a_reply_to_nobody_is_rejected)
     EXPECT_EQ(cm->count(IB_CM_REQ_RECEIVED), 1);
 }
 
+TEST(a_request_that_claims_another_address_is_rejected)
+{
+    const auto cm = MUST(start_listening<Rxe>());
+    Mad mad = captured::req;
+    auto& claimed = mad.as<wire::ConnectRequest>().primary.local_gid;
+    claimed.low = claimed.low + 1;
+    MUST(cm->inject(mad));
+    ASSERT(cm->counts("cm_rx_msgs/rej", 1));
+    EXPECT_EQ(cm->count(IB_CM_REQ_RECEIVED), 0);
+}
+
 TEST(malformed_mads_are_dropped_and_counted)
 {
     const auto cm = MUST(start_listening<Rxe>());
