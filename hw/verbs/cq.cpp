@@ -149,7 +149,7 @@ void CompletionQueue::on_lost_events()
     if (armed_by_process_.load()) {
         const u32 arm = user_record_.read<std::array<u32, 2>>()[1];
         const bool is_new = std::exchange(spared_arm_, arm) != arm;
-        if (!arm || !(is_new || events_.load() != spared_at_))
+        if (!arm || (!is_new && events_.load() == spared_at_))
             return;
         spared_at_ = events_.load() + 1;
     } else if (!armed_.load()) {
