@@ -22,6 +22,7 @@ SCENARIOS = {
     "device-removal": "unread request: ENXIO; listener: DEVICE_REMOVAL; "
                       "member: [MULTICAST_JOIN, DEVICE_REMOVAL]; members: 0; query: ENXIO; "
                       "leave: ENXIO; migrate: ENXIO; destroy: ok; unbound: ok",
+    "restless-neighbour": "unread: [ADDR_RESOLVED, UNREACHABLE -110]",
     "withdrawn-request": "reject: ok; destroy: ok; accept: ok; server: [REJECTED 6]",
 }
 
@@ -60,6 +61,8 @@ def ours_only(request, why):
 def test_scenario(request, prepared, name):
     if name == "withdrawn-request":
         ours_only(request, "on Linux's modules the destroy blocks for minutes")
+    if name == "restless-neighbour":
+        ours_only(request, "Linux's modules queue an event for each change")
     assert scenario(prepared("rxe"), name) == SCENARIOS[name]
 
 

@@ -231,6 +231,21 @@ void privileged()
 }
 
 /// Takes the guest's rxe0 with it.
+void restless_neighbour()
+{
+    const auto move_to = [](int mac) {
+        const std::string command = fmt::format(
+            "ip neighbour replace {} dev net0 lladdr 02:00:00:00:01:0{}", host::silent, mac);
+        must(system(command.c_str()) ? EIO : 0);
+    };
+    const Channel channel;
+    move_to(0);
+    must(create(channel).resolve(Address::ip(host::silent, port)));
+    for (int mac = 1; mac <= 3; ++mac)
+        move_to(mac);
+    show_events("unread", channel);
+}
+
 void device_removal()
 {
     const Service service;
@@ -278,6 +293,7 @@ void run_scenario(const std::string& name)
         {"join-twice", join_twice},
         {"unprivileged", unprivileged},
         {"privileged", privileged},
+        {"restless-neighbour", restless_neighbour},
         {"device-removal", device_removal},
     };
     const auto found = scenarios.find(name);
