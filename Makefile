@@ -8,9 +8,7 @@ export CMXX_SOURCE CMXX_BUILD
 rig := tools/rig/python -m rig
 
 .PHONY: help modules modules_install tools demo shell test lint format kunit guest-test bench clean
-.PHONY: fuzz
-.PHONY: long-test plot simulate
-.PHONY: coverage stress
+.PHONY: long-test plot simulate coverage stress soak faults fuzz
 .DEFAULT_GOAL := help
 
 help: ## list these targets
@@ -40,10 +38,7 @@ modules_install: modules ## install them under updates/, below INSTALL_MOD_PATH 
 	PATH=$$PATH:/sbin depmod -b $(or $(INSTALL_MOD_PATH),/) $(release)
 
 -include tools/cmxx/rules.mk
--include tools/tests/ucm/rules.mk
--include tools/tests/verbs/rules.mk
--include tools/tests/limits/rules.mk
--include tools/tests/faults/rules.mk
+-include tools/tests/rules.mk
 -include tools/simulator/rules.mk
 -include tools/hermon-sim/rules.mk
 -include tools/fuzz/rules.mk
@@ -81,11 +76,9 @@ coverage: ## measure which lines of cma/ and mad/ the tests run; fails below 90%
 stress: ## race every command against devices that come and go, for an hour; takes ARGS
 	@$(rig).stress $(ARGS)
 
-.PHONY: soak
 soak: ## a million connections beside NVMe-oF, under loss and link flaps; ARGS="--lives N --seed N"
 	@$(rig).soak $(ARGS)
 
-.PHONY: faults
 faults: ## fail each allocation and user copy of the modules in turn, on the checked kernel
 	@$(rig).check guest-test -m slow -raP test_faults.py $(ARGS)
 
