@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 from programs import await_no_ids
-from rig import Machine, kernels, leaks, modules, subnet
+from rig import Machine, kernels, leaks, mended_siw, modules, subnet, upsets
 
 pytestmark = pytest.mark.slow
 
@@ -71,7 +71,11 @@ class Sweeps:
 def sweeps_on(guests, *devices):
     """The clock of a counted guest leaps over the waits for retries."""
     modules.build_tools()
-    return Sweeps(*guests(Machine(kernel=kernels.CHECKED, devices=devices, counted=True)))
+    machine = Machine(kernel=kernels.CHECKED, devices=devices, counted=True)
+    [guest] = guests(machine)
+    if "siw" in devices:
+        guest.check(upsets.replace_siw(machine, mended_siw.module(kernels.kernel(machine.kernel))))
+    return Sweeps(guest)
 
 
 @software
