@@ -146,9 +146,10 @@ sa_path_rec primary_path(Port& port, const Packet& request, const rdma_ah_attr& 
         path.ib.dlid = network_order(static_cast<u16>(request.completion().slid));
     if (port.is_roce()) {
         __builtin_memcpy(path.roce.dmac, sender.roce.dmac, ETH_ALEN);
-        // The route to the sender is known. ib_core checks it from any other GID of ours that the
-        // request names, and that RoCE v1 is not asked to cross a router.
+        // The route to the sender is known. ib_core checks any other that the request names, and
+        // that RoCE v1 is not asked to cross a router.
         path.roce.route_resolved = path.rec_type == SA_PATH_REC_TYPE_ROCE_V2 &&
+                                   req.primary.local_gid == Gid::of(sender.grh.dgid) &&
                                    req.primary.remote_gid == Gid::of(source->gid);
     }
     return path;

@@ -179,6 +179,17 @@ private:
                                  packet_);
     }
 
+    /// Answers go to the GID that a request claims, and those to a dead address clog a software
+    /// device. A local program that sets its own path may claim another address of this port.
+    bool may_answer_at(const Gid& claimed) const
+    {
+        if (claimed == Gid::of(sender_.grh.dgid))
+            return true;
+        const auto gid = claimed.as<ib_gid>();
+        return bool{adopt(rdma_find_gid_by_port(
+            &port_.device(), &gid, sender_.grh.sgid_attr->gid_type, port_.number(), nullptr))};
+    }
+
     Result<> on_request()
     {
         const auto& request = mad_.as<wire::ConnectRequest>();
@@ -189,8 +200,7 @@ private:
             return passed;
 
         TRY(find_sender());
-        // Answers go to the GID that it claims. Those to a dead address clog a software device.
-        if (port_.is_roce() && request.primary.local_gid != Gid::of(sender_.grh.dgid))
+        if (port_.is_roce() && !may_answer_at(request.primary.local_gid))
             return reject(Reason::invalid_gid);
         // Another copy of this request may have waited for the same neighbour, and woken first.
         if (const auto holder = Ref<Connection>::share(

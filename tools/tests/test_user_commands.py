@@ -22,7 +22,7 @@ SCENARIOS = {
     "device-removal": "unread request: ENXIO; listener: DEVICE_REMOVAL; "
                       "member: [MULTICAST_JOIN, DEVICE_REMOVAL]; members: 0; query: ENXIO; "
                       "leave: ENXIO; migrate: ENXIO; destroy: ok; unbound: ok",
-    "restless-neighbour": "unread: [ADDR_RESOLVED, UNREACHABLE -110]",
+    "restless-neighbour": "unread: [ADDR_RESOLVED, ROUTE_RESOLVED, UNREACHABLE -110]",
     "withdrawn-request": "reject: ok; destroy: ok; accept: ok; server: [REJECTED 6]",
 }
 

@@ -240,7 +240,9 @@ void restless_neighbour()
     };
     const Channel channel;
     move_to(0);
-    must(create(channel).resolve(Address::ip(host::silent, port)));
+    const Endpoint id = create(channel);
+    must(id.resolve(Address::ip(host::silent, port)));
+    must(id.resolve_route());
     for (int mac = 1; mac <= 3; ++mac)
         move_to(mac);
     show_events("unread", channel);
