@@ -89,7 +89,7 @@ TEST(a_request_that_claims_another_address_is_rejected)
     const auto cm = MUST(start_listening<Rxe>());
     Mad mad = captured::req;
     auto& claimed = mad.as<wire::ConnectRequest>().primary.local_gid;
-    claimed.low = claimed.low + 1;
+    claimed.low = claimed.low + 8;
     MUST(cm->inject(mad));
     ASSERT(cm->counts("cm_rx_msgs/rej", 1));
     EXPECT_EQ(cm->count(IB_CM_REQ_RECEIVED), 0);
