@@ -10,11 +10,12 @@ _GLUE = "include/kernel/glue"
 _PORTABLE = {"include/base"}
 _PROTOCOL = _PORTABLE | {"mad/wire", "mad/proto"}
 _KERNEL = _PORTABLE | {"include/kernel", "generated"}
-_MODULE = _KERNEL | _PROTOCOL | {"include/cm"}
+_MODULE = _KERNEL | _PROTOCOL | {"include/abi", "include/cm"}
 
 # What each layer may include, besides its own files.
 LAYERS: dict[str, set[str]] = {
     "include/base": set(),
+    "include/abi": _PORTABLE,
     "include/kernel": _KERNEL,
     _GLUE: _KERNEL | {"include/cm"},  # the bindings cover what modules offer each other in C
     "include/cm": _MODULE,
