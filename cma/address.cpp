@@ -5,7 +5,7 @@
 namespace cmxx::cma {
 namespace {
 
-using Id = rdma_id_private;
+using abi::Cause;
 
 /// Attaches the id to the first port that `choose` gives a GID table entry for, even an empty one.
 Result<> attach_to_first(Id& id, const auto& choose)
@@ -21,13 +21,6 @@ Result<> attach_to_first(Id& id, const auto& choose)
     return Error{ENODEV};
 }
 
-bool is_active(const DevicePort& port)
-{
-    ib_port_state state{};
-    return !ib_get_cached_port_state(&port.device->raw(), port.number, &state) &&
-           state == IB_PORT_ACTIVE;
-}
-
 /// For a connection to this host by no address in particular: an active port, or else any.
 Result<> attach_for_loopback(Id& id)
 {
@@ -38,7 +31,7 @@ Result<> attach_for_loopback(Id& id)
             ib_device* device = &port.device->raw();
             TRY(require(id.source().family != AF_IB || rdma_cap_ib_cm(device, port.number),
                         ENODEV));
-            TRY(require(!must_be_active || is_active(port), ENODEV));
+            TRY(require(!must_be_active || port.is_active(), ENODEV));
             TRY(check(rdma_query_gid(device, port.number, 0, &gid)));
             // iWARP has no P_Keys.
             if (rdma_cap_ib_cm(device, port.number))
@@ -47,7 +40,7 @@ Result<> attach_for_loopback(Id& id)
         });
     };
     if (!attach(true))
-        TRY(attach(false));
+        TRY(id.history.blame(attach(false), Cause::no_device_at_all));
 
     const bool infiniband = rdma_protocol_ib(id.id.device, id.id.port_num);
     id.link().dev_type = infiniband ? ARPHRD_INFINIBAND : ARPHRD_ETHER;
@@ -68,7 +61,7 @@ Result<> attach_towards_gid(Id& id)
         u16 pkey_index = 0;
         TRY(require(rdma_cap_af_ib(device, port.number), ENODEV));
         TRY(check(ib_find_cached_pkey(device, port.number, destination.pkey, &pkey_index)));
-        const bool active = is_active(port);
+        const bool active = port.is_active();
         for (int index = 0, count = gid_table_length(device, port.number); index < count; ++index) {
             if (rdma_query_gid(device, port.number, index, &gid))
                 continue;
@@ -95,12 +88,32 @@ Address implied_source(const Address& remote)
     return local;
 }
 
-/// Attaches the id to the port that has its source address, which its link describes.
-Result<> attach_by_source(Id& id)
+[[gnu::cold]] void explain_missing_port(Id& id, int status, const Address* remote)
 {
-    TRY(require(id.id.ps != RDMA_PS_IPOIB || id.link().dev_type == ARPHRD_INFINIBAND, EINVAL));
-    return attach_to_first(id,
-                           [&](DevicePort& port) { return port.backend->find_source(port, id); });
+    if (id.source().family == AF_IB)
+        return id.history.blame(status, Cause::no_port_for_gid, {.remote = remote});
+    const auto interface = interface_of(id.link()).take();
+    ib_device* device = interface ? device_attached_to(interface.get()) : nullptr;
+    if (device && rdma_dev_access_netns(device, &id.network()))
+        id.history.blame(status, Cause::address_not_on_device,
+                         {.remote = remote, .device = device});
+    else
+        id.history.blame(status, Cause::no_device_on_interface, {.remote = remote});
+    if (device)
+        ib_device_put(device);
+}
+
+/// Attaches the id to the port that has its source address, which its link describes.
+Result<> attach_by_source(Id& id, const Address* remote)
+{
+    TRY(id.history.blame(
+        require(id.id.ps != RDMA_PS_IPOIB || id.link().dev_type == ARPHRD_INFINIBAND, EINVAL),
+        Cause::call_failed, {.remote = remote}));
+    const Result<> attached =
+        attach_to_first(id, [&](DevicePort& port) { return port.backend->find_source(port, id); });
+    if (!attached)
+        explain_missing_port(id, attached.status(), remote);
+    return attached;
 }
 
 } // namespace
@@ -116,7 +129,7 @@ void describe_infiniband_link(const Address& local, rdma_dev_addr& link)
 Result<> Id::bind(const Address& local, const Address* remote)
 {
     TRY(require(local.size(), EAFNOSUPPORT));
-    auto step = TRY(state.advance(State::idle, State::address_bound));
+    auto step = TRY(advance(State::idle, State::address_bound));
     // An address that fails must not tie the next attempt to its interface.
     const int interface_before = link().bound_dev_if;
     Undo unbind([&] {
@@ -125,7 +138,8 @@ Result<> Id::bind(const Address& local, const Address* remote)
     });
 
     if (local.is_link_local()) {
-        TRY(require(local.scope, EINVAL));
+        TRY(history.blame(require(local.scope, EINVAL), Cause::link_local_without_scope,
+                          {.local = &local, .remote = remote}));
         link().bound_dev_if = static_cast<int>(local.scope);
     }
     source().assign(local);
@@ -133,8 +147,9 @@ Result<> Id::bind(const Address& local, const Address* remote)
         if (local.family == AF_IB)
             describe_infiniband_link(local, link());
         else
-            TRY(check(rdma_translate_ip(local.raw(), &link())));
-        TRY(attach_by_source(*this));
+            TRY(history.blame(check(rdma_translate_ip(local.raw(), &link())),
+                              Cause::address_not_local, {.remote = remote}));
+        TRY(attach_by_source(*this, remote));
     }
     if (remote && remote->family == local.family)
         destination().assign(*remote);
@@ -152,21 +167,24 @@ Result<> Id::resolve_address(const Address* local, const Address& remote, unsign
 {
     if (!state.is(State::address_bound))
         TRY(local && local->family ? bind(*local, &remote) : bind(implied_source(remote), &remote));
-    auto step = TRY(state.advance(State::address_bound, State::address_query));
-    TRY(require(source().family == remote.family, EINVAL));
+    auto step = TRY(advance(State::address_bound, State::address_query));
+    TRY(history.blame(require(source().family == remote.family, EINVAL), Cause::family_mismatch,
+                      {.remote = &remote}));
     destination().assign(remote);
     // An earlier attempt that failed may have left its interface here.
     if (!id.device)
         link().bound_dev_if = remote.is_link_local() ? static_cast<int>(remote.scope) : 0;
 
     if (remote.is_ip() && !remote.is_wildcard()) {
-        TRY(resolve_ip(timeout_ms));
+        TRY(history.blame(resolve_ip(timeout_ms), Cause::no_route));
         step.commit();
         return {};
     }
 
     if (!id.device)
-        TRY(remote.is_wildcard() ? attach_for_loopback(*this) : attach_towards_gid(*this));
+        TRY(remote.is_wildcard()
+                ? attach_for_loopback(*this)
+                : history.blame(attach_towards_gid(*this), Cause::no_port_for_gid));
     auto gid = remote.host().as<ib_gid>();
     if (remote.is_wildcard())
         rdma_addr_get_sgid(&link(), &gid);
@@ -202,7 +220,7 @@ void Id::finish_address(int outcome, const Address& resolved_source)
     const Gid before = source().host();
     if (outcome == 0 && !id.device) {
         source().set_host(resolved_source.host());
-        outcome = attach_by_source(*this).status();
+        outcome = attach_by_source(*this, nullptr).status();
         if (outcome == 0)
             publish();
         else
@@ -215,7 +233,7 @@ void Id::finish_address(int outcome, const Address& resolved_source)
 Result<> Id::resolve_route(unsigned long timeout_ms)
 {
     TRY(require(timeout_ms, EINVAL));
-    auto step = TRY(state.advance(State::address_resolved, State::route_query));
+    auto step = TRY(advance(State::address_resolved, State::route_query));
     TRY(backend().resolve_route(*this, timeout_ms));
     step.commit();
     return {};
@@ -235,7 +253,7 @@ void Id::finish_route(int outcome, bool may_call_handler)
 
 Result<> Id::set_path(const sa_path_rec& given)
 {
-    auto step = TRY(state.advance(State::address_resolved, State::route_resolved));
+    auto step = TRY(advance(State::address_resolved, State::route_resolved));
     path = given;
     TRY(backend().complete_path(*this));
     use_path();

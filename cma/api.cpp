@@ -4,7 +4,7 @@
 
 using namespace cmxx;
 using namespace cmxx::cma;
-using Id = rdma_id_private;
+using abi::Call;
 
 namespace {
 
@@ -24,6 +24,18 @@ Result<rdma_cm_id*> create(net& space, rdma_cm_event_handler handler, void* cont
     Id* id = TRY(Id::create(GFP_KERNEL, space, role, handler, context, port_space, qp_type));
     rdma_restrack_set_name(&id->res, module_name);
     return &id->id;
+}
+
+/// Makes a call whose failure the administrator may want explained. After one that succeeds, a
+/// handler may already have destroyed the id.
+int attempt(rdma_cm_id* handle, abi::Call call, auto run)
+{
+    Id& id = Id::of(handle);
+    id.history.begin(call);
+    const Result<> result = run(id);
+    if (!result)
+        id.history.on_failed_call(result.status());
+    return result.status();
 }
 
 } // namespace
@@ -57,34 +69,40 @@ void rdma_destroy_id(rdma_cm_id* id)
 
 int rdma_bind_addr(rdma_cm_id* id, sockaddr* address)
 {
-    return Id::of(id).bind(Address::of(*address), nullptr).status();
+    return attempt(id, Call::bind,
+                   [&](Id& self) { return self.bind(Address::of(*address), nullptr); });
 }
 
 int rdma_resolve_addr(rdma_cm_id* id, sockaddr* source, const sockaddr* destination,
                       unsigned long timeout_ms)
 {
     const Address* local = source ? &Address::of(*source) : nullptr;
-    return Id::of(id).resolve_address(local, Address::of(*destination), timeout_ms).status();
+    return attempt(id, Call::resolve_address, [&](Id& self) {
+        return self.resolve_address(local, Address::of(*destination), timeout_ms);
+    });
 }
 
 int rdma_resolve_route(rdma_cm_id* id, unsigned long timeout_ms)
 {
-    return Id::of(id).resolve_route(timeout_ms).status();
+    return attempt(id, Call::resolve_route,
+                   [&](Id& self) { return self.resolve_route(timeout_ms); });
 }
 
 int rdma_set_ib_path(rdma_cm_id* id, sa_path_rec* path)
 {
-    return Id::of(id).set_path(*path).status();
+    return attempt(id, Call::resolve_route, [&](Id& self) { return self.set_path(*path); });
 }
 
 int rdma_listen(rdma_cm_id* id, int backlog)
 {
-    return Listening::start(Id::of(id), backlog).status();
+    return attempt(id, Call::listen, [&](Id& self) { return Listening::start(self, backlog); });
 }
 
 int rdma_connect_locked(rdma_cm_id* id, rdma_conn_param* parameters)
 {
-    return Id::of(id).connect(parameters ? *parameters : rdma_conn_param{}).status();
+    return attempt(id, Call::connect, [&](Id& self) {
+        return self.connect(parameters ? *parameters : rdma_conn_param{});
+    });
 }
 
 int rdma_connect(rdma_cm_id* id, rdma_conn_param* parameters)
@@ -101,7 +119,7 @@ int rdma_connect_ece(rdma_cm_id* id, rdma_conn_param* parameters, rdma_ucm_ece* 
 
 int rdma_accept(rdma_cm_id* id, rdma_conn_param* parameters)
 {
-    return Id::of(id).accept(parameters).status();
+    return attempt(id, Call::accept, [&](Id& self) { return self.accept(parameters); });
 }
 
 int rdma_accept_ece(rdma_cm_id* id, rdma_conn_param* parameters, rdma_ucm_ece* ece)
@@ -112,7 +130,8 @@ int rdma_accept_ece(rdma_cm_id* id, rdma_conn_param* parameters, rdma_ucm_ece* e
 
 int rdma_reject(rdma_cm_id* id, const void* data, u8 size, u8 reason)
 {
-    return Id::of(id).reject(bytes_at(data, size), reason).status();
+    return attempt(id, Call::reject,
+                   [&](Id& self) { return self.reject(bytes_at(data, size), reason); });
 }
 
 int rdma_notify(rdma_cm_id* id, ib_event_type event)
@@ -124,12 +143,13 @@ int rdma_notify(rdma_cm_id* id, ib_event_type event)
 int rdma_disconnect(rdma_cm_id* id)
 {
     Id& self = Id::of(id);
+    self.history.on_disconnect();
     return self.transport ? self.backend().disconnect(self).status() : -EINVAL;
 }
 
 int rdma_create_qp(rdma_cm_id* id, ib_pd* domain, ib_qp_init_attr* wanted)
 {
-    return Id::of(id).create_qp(*domain, *wanted).status();
+    return attempt(id, Call::create_qp, [&](Id& self) { return self.create_qp(*domain, *wanted); });
 }
 
 void rdma_destroy_qp(rdma_cm_id* id)
@@ -144,7 +164,9 @@ int rdma_init_qp_attr(rdma_cm_id* id, ib_qp_attr* attributes, int* mask)
 
 int rdma_join_multicast(rdma_cm_id* id, sockaddr* group, u8 join_state, void* context)
 {
-    return Memberships::join(Id::of(id), Address::of(*group), join_state, context).status();
+    return attempt(id, Call::join, [&](Id& self) {
+        return Memberships::join(self, Address::of(*group), join_state, context);
+    });
 }
 
 void rdma_leave_multicast(rdma_cm_id* id, sockaddr* group)
@@ -272,5 +294,5 @@ void cmxx_rdma_flush()
 void cmxx_rdma_evict_user_ids(ib_device* device)
 {
     if (Device* ours = Device::of(*device))
-        ours->evict(true);
+        ours->evict(Device::Tenants::programs);
 }

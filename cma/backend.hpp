@@ -9,8 +9,6 @@ namespace cmxx::cma {
 /// Back ends have no state: what they need of an id is in its `transport`.
 class Backend {
 public:
-    using Id = rdma_id_private;
-
     /// The GID table entry on `port` for the id's source address, if the port has that address.
     virtual Result<GidEntry> find_source(const DevicePort& port, Id& id) const = 0;
     /// The id's own end, or the other.
@@ -37,6 +35,10 @@ public:
     /// Also undoes a join that failed.
     virtual void leave(Id& id, Membership& membership) const;
 
+    /// Why an event of the route, the connection or a group is bad news.
+    virtual abi::Cause cause_of(Id& id, const rdma_cm_event& event) const = 0;
+    /// For an id that has a transport, and whose handler mutex is held.
+    virtual std::optional<u8> count_sends(Id&) const { return {}; }
     virtual const char* reject_text(int reason) const = 0;
     /// The status of a rejection that the other side's consumer made.
     virtual int consumer_reject_status() const = 0;

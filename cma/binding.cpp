@@ -39,17 +39,6 @@ bool are_distinct(const Address& one, const Address& other)
 
 } // namespace
 
-Namespace& Namespace::of(net& space)
-{
-    return *static_cast<Namespace*>(net_generic(&space, manager->namespace_id));
-}
-
-void Namespace::close(net* space)
-{
-    for (auto& ports : of(*space).spaces)
-        deallocate(ports.exchange(nullptr));
-}
-
 PortSpace* PortSpace::find(net& space, u32 kind)
 {
     const auto* slot = slot_for(space, kind);
@@ -135,7 +124,7 @@ Result<> Binding::check_conflicts(const Lists::Slot& list, bool reusing)
 {
     const Address& mine = id().source();
     int error = 0;
-    list.find_if([&](Binding& other) {
+    Binding* holder = list.find_if([&](Binding& other) {
         const Address& theirs = other.id().source();
         if (&other == this || (reusing && other.reuse_address) ||
             (family_only && other.family_only && mine.family != theirs.family))
@@ -146,12 +135,17 @@ Result<> Binding::check_conflicts(const Lists::Slot& list, bool reusing)
             error = EADDRINUSE;
         return error != 0;
     });
+    if (holder) {
+        const Party owner = manager->roster.owner_of(holder->id());
+        id().history.blame(-error, abi::Cause::port_in_use, {.other = &owner});
+    }
     return Error{error};
 }
 
 Result<> Binding::claim_named(u16 port)
 {
-    TRY(require(port >= PROT_SOCK || may_bind_privileged_port(), EACCES));
+    TRY(id().history.blame(require(port >= PROT_SOCK || may_bind_privileged_port(), EACCES),
+                           abi::Cause::port_privileged));
     auto list = manager->bind_lists.lock({space_, port});
     TRY(check_conflicts(list, reuse_address));
     join(list, port);
@@ -197,7 +191,7 @@ Result<> Binding::claim_unnamed()
         }
         cond_resched();
     }
-    return Error{EADDRNOTAVAIL};
+    return id().history.blame<void>(Error{EADDRNOTAVAIL}, abi::Cause::no_free_port);
 }
 
 Result<> Binding::claim_for_listening()

@@ -36,14 +36,6 @@ private:
     Atomic<u32> turn_;
 };
 
-/// What each namespace has room for. The kernel hands that out zeroed.
-struct Namespace {
-    static Namespace& of(net& space);
-    static void close(net* space);
-
-    std::array<Atomic<PortSpace*>, 4> spaces;
-};
-
 struct PortKey {
     bool operator==(const PortKey&) const = default;
 

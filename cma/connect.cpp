@@ -5,8 +5,6 @@
 namespace cmxx::cma {
 namespace {
 
-using Id = rdma_id_private;
-
 /// A consumer that manages its own QP names it in each call.
 void note_qp(Id& id, const rdma_conn_param& parameters)
 {
@@ -20,9 +18,11 @@ void note_qp(Id& id, const rdma_conn_param& parameters)
 
 Result<> Id::connect(const rdma_conn_param& parameters)
 {
-    auto step = TRY(state.advance(State::route_resolved, State::connect));
+    auto step = TRY(advance(State::route_resolved, State::connect));
     note_qp(*this, parameters);
+    history.on_connect();
     Undo close([&] {
+        history.on_failure();
         if (transport)
             backend().close(*this);
     });
@@ -34,22 +34,28 @@ Result<> Id::connect(const rdma_conn_param& parameters)
 
 Result<> Id::accept(const rdma_conn_param* parameters)
 {
-    TRY(require(state.is(State::connect), EINVAL));
+    TRY(history.blame(require(state.is(State::connect), EINVAL), abi::Cause::wrong_state));
     if (parameters)
         note_qp(*this, *parameters);
+    history.on_accept();
     const Result<> accepted = backend().accept(*this, parameters);
     if (!accepted) {
+        history.on_failure();
         // This flushes the receives that the consumer has posted.
         ignore(qp_to_error());
-        ignore(reject({}, IB_CM_REJ_CONSUMER_DEFINED));
+        ignore(backend().reject(*this, {}, IB_CM_REJ_CONSUMER_DEFINED));
     }
     return accepted;
 }
 
 Result<> Id::reject(Bytes private_data, u8 reason)
 {
-    TRY(require(transport, EINVAL));
-    return backend().reject(*this, private_data, reason);
+    TRY(history.blame(require(transport, EINVAL), abi::Cause::wrong_state));
+    // The sender's answer may have a handler destroy the id.
+    const auto self = share(*this);
+    TRY(backend().reject(*this, private_data, reason));
+    history.on_refusal(0);
+    return {};
 }
 
 } // namespace cmxx::cma

@@ -6,13 +6,11 @@
 namespace cmxx::cma {
 namespace {
 
-const Backend* backend_for(ib_device& device, u32 port)
+const Backend& backend_for(abi::Transport transport)
 {
-    if (rdma_cap_iw_cm(&device, port))
-        return &iwarp_backend;
-    if (!rdma_cap_ib_cm(&device, port))
-        return nullptr;
-    return rdma_protocol_roce(&device, port) ? &roce_backend : &infiniband_backend;
+    if (transport == abi::Transport::iwarp)
+        return iwarp_backend;
+    return transport == abi::Transport::roce ? roce_backend : infiniband_backend;
 }
 
 ib_gid_type preferred_gid_type(ib_device& device, u32 port)
@@ -24,6 +22,21 @@ ib_gid_type preferred_gid_type(ib_device& device, u32 port)
 }
 
 } // namespace
+
+abi::Transport transport_of(ib_device& device, u32 port)
+{
+    if (rdma_cap_iw_cm(&device, port))
+        return abi::Transport::iwarp;
+    if (!rdma_cap_ib_cm(&device, port))
+        return abi::Transport::none;
+    return rdma_protocol_roce(&device, port) ? abi::Transport::roce : abi::Transport::infiniband;
+}
+
+ib_port_state DevicePort::state() const
+{
+    ib_port_state cached{};
+    return ib_get_cached_port_state(&device->raw(), number, &cached) ? IB_PORT_DOWN : cached;
+}
 
 Device::~Device()
 {
@@ -37,8 +50,9 @@ Result<> Device::open()
     ports_ = static_cast<DevicePort*>(kmalloc(count * sizeof(DevicePort), GFP_KERNEL));
     TRY(require(ports_, ENOMEM));
     for (u32 number = first; number < first + count; ++number) {
-        if (const Backend* backend = backend_for(raw_, number)) {
-            auto* port = new (&ports_[port_count_++]) DevicePort{this, backend, number, {}, {}};
+        if (const auto transport = transport_of(raw_, number); transport != abi::Transport::none) {
+            auto* port = new (&ports_[port_count_++])
+                DevicePort{this, &backend_for(transport), number, transport, {}, {}};
             port->gid_type.store(preferred_gid_type(raw_, number));
         }
     }
@@ -73,8 +87,8 @@ void Device::remove(Device& device)
         const auto topology = manager->topology.lock();
         manager->devices.remove(device);
     }
-    device.evict(true);
-    device.evict(false);
+    device.evict(Tenants::programs);
+    device.evict(Tenants::everyone);
     device.users_.close();
     manager->paths.forget_all(&device.raw_);
     synchronize_rcu();
@@ -95,60 +109,40 @@ DevicePort* Device::port(u32 number) const
 
 Result<> Device::enter(rdma_id_private& id, DevicePort& port, GidEntry source_gid)
 {
-    const auto tenants = tenants_.lock();
-    Tenants& kind = (*tenants)[id.is_user()];
-    TRY(require(!kind.evicted, ENODEV));
-    // Under the lock, since removal can reach the id from here on.
+    const auto evicted = evicted_.lock();
+    TRY(require(!*evicted || !includes(**evicted, id), ENODEV));
+    // Under the lock, so that an eviction that has not kept the id out will find it.
     id.device_port = &port;
     id.id.port_num = port.number;
     id.link().transport = rdma_node_get_transport(raw_.node_type);
     id.link().sgid_attr = source_gid.leak();
     __atomic_store_n(&id.id.device, &raw_, __ATOMIC_RELEASE);
-    kind.ids.push_back(id);
     users_.enter();
     return {};
 }
 
 void Device::leave(rdma_id_private& id)
 {
-    {
-        const auto tenants = tenants_.lock();
-        id.device_hook.unlink();
-        id.id.device = nullptr;
-        id.device_port = nullptr;
-    }
+    id.id.device = nullptr;
+    id.device_port = nullptr;
     GidEntry::adopt(std::exchange(id.link().sgid_attr, nullptr));
     users_.leave();
 }
 
-void Device::evict(bool users)
+void Device::evict(Tenants tenants)
 {
-    for (;;) {
-        Ref<rdma_id_private> id;
-        {
-            const auto tenants = tenants_.lock();
-            Tenants& kind = (*tenants)[users];
-            kind.evicted = true;
-            id = Ref<rdma_id_private>::share(kind.ids.pop_front());
-        }
-        if (!id)
-            return;
-        id->on_device_removal();
-        cond_resched();
+    {
+        const auto evicted = evicted_.lock();
+        *evicted = max(evicted->value_or(tenants), tenants);
     }
-}
-
-void Device::on_failover(const net_device& bond)
-{
-    const auto tenants = tenants_.lock();
-    for (Tenants& kind : *tenants) {
-        for (rdma_id_private& id : kind.ids) {
-            const rdma_dev_addr& link = id.link();
-            if (link.bound_dev_if == bond.ifindex && link.net == dev_net(&bond) &&
-                __builtin_memcmp(link.src_dev_addr, bond.dev_addr, bond.addr_len) != 0)
-                id.raise_later(Notice::address_changed);
-        }
-    }
+    Ref<Id> next;
+    const auto is_dealt_with = [&](Id& id) {
+        if (id.id.device == &raw_ && includes(tenants, id) && !std::exchange(id.is_evicted, true))
+            next = share(id);
+        return !next;
+    };
+    for (u64 position = 0; !manager->roster.walk(position, is_dealt_with);)
+        std::exchange(next, {})->on_device_removal();
 }
 
 } // namespace cmxx::cma

@@ -10,13 +10,20 @@ namespace cmxx::cma {
 class Backend;
 
 struct DevicePort {
+    ib_port_state state() const;
+    bool is_active() const { return state() == IB_PORT_ACTIVE; }
+
     Device* device = nullptr;
     const Backend* backend = nullptr;
     u32 number = 0;
+    abi::Transport transport{};
     /// The defaults that configfs sets.
     Atomic<ib_gid_type> gid_type;
     Atomic<u8> service_type;
 };
+
+/// `none` for a port that has no connection manager.
+abi::Transport transport_of(ib_device& device, u32 port);
 
 class Device : Pinned {
 public:
@@ -39,26 +46,24 @@ public:
     Result<> enter(rdma_id_private& id, DevicePort& port, GidEntry source_gid);
     void leave(rdma_id_private& id);
 
-    /// Announces the removal to the ids of programs, or to the others.
-    void evict(bool users);
-    /// Tells the ids on a bond whose MAC has changed.
-    void on_failover(const net_device& bond);
+    enum class Tenants : u8 { programs, everyone };
+    /// Announces the removal to those ids, and lets no more of them in.
+    void evict(Tenants tenants);
 
 private:
     friend class DeviceList;
 
-    struct Tenants {
-        List<rdma_id_private, &rdma_id_private::device_hook> ids;
-        bool evicted = false;
-    };
+    static bool includes(Tenants tenants, const Id& id)
+    {
+        return tenants == Tenants::everyone || id.is_user();
+    }
 
     Result<> open();
 
     ib_device& raw_;
     DevicePort* ports_ = nullptr;
     u32 port_count_ = 0;
-    /// Those of programs are second.
-    Guarded<std::array<Tenants, 2>, TaskSpinLock> tenants_{lock_class<"rdma_cm.device">};
+    Guarded<std::optional<Tenants>, TaskSpinLock> evicted_{lock_class<"rdma_cm.device">};
     Gate users_;
     Atomic<Device*> next_;
     IbEventHandler events_;

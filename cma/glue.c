@@ -3,6 +3,7 @@
 #include "kernel/glue/net.h"
 #include "kernel/glue/rdma.h"
 #include "kernel/glue/configfs.h"
+#include "kernel/glue/inspection.h"
 
 #define CREATE_TRACE_POINTS
 #include "cma/trace_events.h"

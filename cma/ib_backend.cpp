@@ -6,8 +6,6 @@
 namespace cmxx::cma {
 namespace {
 
-using Id = rdma_id_private;
-
 /// 4.3 s for each of 16 sends, as Linux asks for. ib_cm retries sooner where it can.
 constexpr u8 response_timeout = 20;
 constexpr unsigned long look_up_timeout_ms = 4096;
@@ -22,6 +20,14 @@ ib_cm_id* transport_of(Id& id)
 Bytes private_data_of(const rdma_conn_param& parameters)
 {
     return bytes_at(parameters.private_data, parameters.private_data_len);
+}
+
+/// `room` is for the consumer's own data, in the message that was to be sent.
+Result<> explain_size(Id& id, Result<> sent, Bytes private_data, size_t room)
+{
+    if (!sent && private_data.size() > room)
+        id.history.blame(static_cast<int>(room), abi::Cause::private_data_too_long);
+    return sent;
 }
 
 /// The IP header, if the id needs one, and then the consumer's data.
@@ -111,7 +117,8 @@ Result<> send_reply(Id& id, const rdma_conn_param& parameters)
         .ece = id.options.ece,
     };
     id.trace<trace_cm_send_rep>(id.qp_num);
-    return check(ib_send_cm_rep(transport_of(id), &reply));
+    return explain_size(id, check(ib_send_cm_rep(transport_of(id), &reply)),
+                        private_data_of(parameters), IB_CM_REP_PRIVATE_DATA_SIZE);
 }
 
 Result<> send_ready(Id& id)
@@ -134,7 +141,8 @@ Result<> answer_look_up(Id& id, ib_cm_sidr_status status, Bytes private_data)
         reply.ece = id.options.ece;
     }
     id.trace<trace_cm_send_sidr_rep>();
-    return check(ib_send_cm_sidr_rep(transport_of(id), &reply));
+    return explain_size(id, check(ib_send_cm_sidr_rep(transport_of(id), &reply)), private_data,
+                        IB_CM_SIDR_REP_PRIVATE_DATA_SIZE);
 }
 
 void on_reply(Id& id, const ib_cm_event& from, rdma_cm_event& event)
@@ -174,7 +182,10 @@ void on_look_up_reply(Id& id, const ib_cm_event& from, AddressVector& vector, rd
         event.status = static_cast<int>(reply.status);
         return;
     }
-    event.status = id.options.agree_on_qkey(reply.qkey).status()
+    const Result<> agreed = id.options.agree_on_qkey(reply.qkey);
+    if (!id.history.blame(agreed, abi::Cause::qkey_mismatch))
+        id.history.on_failure();
+    event.status = agreed.status()
                        ?: ib_init_ah_attr_from_path(id.id.device, id.id.port_num,
                                                     id.id.route.path_rec, &vector, reply.sgid_attr);
     event.event = event.status ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ESTABLISHED;
@@ -197,6 +208,9 @@ bool translate(Id& id, const ib_cm_event& from, AddressVector& vector, rdma_cm_e
         event.event = RDMA_CM_EVENT_UNREACHABLE;
         event.status = -ETIMEDOUT;
         return true;
+    case IB_CM_MRA_RECEIVED:
+        id.history.on_acknowledged();
+        return false;
     case IB_CM_REP_RECEIVED:
         on_reply(id, from, event);
         return true;
@@ -319,7 +333,10 @@ Result<> IbBackend::request(Id& id, const rdma_conn_param& parameters)
 Result<> IbBackend::connect(Id& id, const rdma_conn_param& parameters) const
 {
     adopt(id, *TRY(check(ib_create_cm_id(id.id.device, on_event, &id))));
-    TRY(request(id, parameters));
+    const size_t room =
+        id.is_datagram() ? IB_CM_SIDR_REQ_PRIVATE_DATA_SIZE : IB_CM_REQ_PRIVATE_DATA_SIZE;
+    TRY(explain_size(id, request(id, parameters), private_data_of(parameters),
+                     room - header_size(id)));
     if (id.path_claim)
         id.path_claim->on_request_sent(parameters);
     return {};
@@ -339,8 +356,10 @@ Result<> IbBackend::reject(Id& id, Bytes private_data, u8 reason) const
     if (id.is_datagram())
         return answer_look_up(id, IB_SIDR_REJECT, private_data);
     id.trace<trace_cm_send_rej>();
-    return check(ib_send_cm_rej(transport_of(id), static_cast<ib_cm_rej_reason>(reason), nullptr, 0,
-                                private_data.data(), static_cast<u8>(private_data.size())));
+    const Result<> sent =
+        check(ib_send_cm_rej(transport_of(id), static_cast<ib_cm_rej_reason>(reason), nullptr, 0,
+                             private_data.data(), static_cast<u8>(private_data.size())));
+    return explain_size(id, sent, private_data, IB_CM_REJ_PRIVATE_DATA_SIZE);
 }
 
 Result<> IbBackend::disconnect(Id& id) const
@@ -369,6 +388,11 @@ Result<> IbBackend::describe_qp(Id& id, ib_qp_attr& attributes, int& mask) const
     if (attributes.qp_state == IB_QPS_RTR)
         attributes.rq_psn = id.starting_psn;
     return {};
+}
+
+std::optional<u8> IbBackend::count_sends(Id& id) const
+{
+    return cmxx_ib_cm_count_sends(transport_of(id));
 }
 
 void IbBackend::close(Id& id) const

@@ -19,6 +19,8 @@ public:
     Result<> notify(Id& id, ib_event_type event) const override;
     Result<> describe_qp(Id& id, ib_qp_attr& attributes, int& mask) const override;
     void close(Id& id) const override;
+    abi::Cause cause_of(Id& id, const rdma_cm_event& event) const override;
+    std::optional<u8> count_sends(Id& id) const override;
     const char* reject_text(int reason) const override { return ibcm_reject_msg(reason); }
     int consumer_reject_status() const override { return IB_CM_REJ_CONSUMER_DEFINED; }
 
@@ -54,6 +56,8 @@ public:
     static size_t header_size(Id& id) { return id.source().family == AF_IB ? 0 : sizeof(IpHeader); }
 
 protected:
+    static abi::Cause cause_of_no_path(Id& id, int status);
+
     constexpr IbBackend() = default;
     ~IbBackend() = default;
 };

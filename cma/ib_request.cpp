@@ -7,7 +7,7 @@
 namespace cmxx::cma {
 namespace {
 
-using Id = rdma_id_private;
+using abi::Cause;
 
 bool is_unicast_ipv4(const Address& address)
 {
@@ -52,21 +52,20 @@ public:
             auto found = backend.arrival_interface(arrival_, local_, may_block);
             if (found.status() == -EAGAIN)
                 return int{CMXX_REQUEST_RETRY_BLOCKING};
-            interface_ = TRY(found);
+            interface_ = TRY(blame(std::move(found), Cause::refused_other_address));
         }
         const Ref<Id> listener = TRY(find_listener());
         listener->trace<trace_cm_req_handler>(event_.event);
-        TRY(require(!listener->id.qp_type || listener->id.qp_type == qp_type(), EINVAL));
+        TRY(blame(require(!listener->id.qp_type || listener->id.qp_type == qp_type(), EINVAL),
+                  Cause::refused_qp_type, listener.get()));
         if (!may_block && !listener->is_user())
             return int{CMXX_REQUEST_RETRY_BLOCKING};
 
         Offer offer(*listener);
-        if (const int verdict = offer.reserve(&transport_))
+        if (const int verdict = offer.reserve(&transport_, [this] { return visitor(); }))
             return verdict;
-        Id& child = *TRY(offer.make_child(qp_type()));
-        TRY(describe_addresses(child, *listener));
-        TRY(describe_paths(child));
-        TRY(child.attach(arrival_.port, TRY(find_source(child))));
+        Id& child =
+            *TRY(blame(make_child(offer, *listener), Cause::refused_for_error, listener.get()));
         IbBackend::adopt(child, transport_);
 
         rdma_cm_event event = consumer_event(IbBackend::header_size(*listener));
@@ -79,6 +78,28 @@ public:
 
 private:
     ib_qp_type qp_type() const { return is_look_up_ ? IB_QPT_UD : connect_.qp_type; }
+
+    Visitor visitor() const
+    {
+        return Visitor::of(*transport_.device, arrival_.port.number, service_id_,
+                           event_.private_data, is_look_up_, interface_.get());
+    }
+
+    template <class T> Result<T> blame(Result<T> result, Cause cause, Id* listener = nullptr) const
+    {
+        if (!result) [[unlikely]]
+            visitor().record(cause, listener, result.status());
+        return result;
+    }
+
+    Result<Id*> make_child(Offer& offer, Id& listener) const
+    {
+        Id& child = *TRY(offer.make_child(qp_type()));
+        TRY(describe_addresses(child, listener));
+        TRY(describe_paths(child));
+        TRY(child.attach(arrival_.port, TRY(find_source(child))));
+        return &child;
+    }
 
     bool is_for(Id& listener) const
     {
@@ -100,8 +121,9 @@ private:
     {
         // This keeps the interface's namespace from going away.
         const RcuSection rcu;
-        TRY(require(!interface_ || leads_back(*interface_, local_, header_.sender()),
-                    EHOSTUNREACH));
+        TRY(blame(
+            require(!interface_ || leads_back(*interface_, local_, header_.sender()), EHOSTUNREACH),
+            Cause::refused_no_route_back));
         PortSpace* space = PortSpace::find(interface_ ? *dev_net(interface_.get()) : init_net,
                                            service_id_ >> 16 & 0xffff);
         const auto list = manager->bind_lists.lock({space, service_id_ & 0xffff});
@@ -113,7 +135,7 @@ private:
         };
         // An AF_IB listener can share a port with another user's, and must not take its requests.
         Binding* found = first(true) ?: first(false);
-        TRY(require(found, EINVAL));
+        TRY(blame(require(found, EINVAL), Cause::refused_other_address));
         return share(found->id());
     }
 

@@ -57,6 +57,7 @@ Result<rdma_id_private*> rdma_id_private::create(Gfp flags, net& space, Role kin
     made->id.context = context;
     made->id.ps = port_space;
     made->id.qp_type = qp_type;
+    manager->roster.insert(*made);
     return made;
 }
 
@@ -78,9 +79,11 @@ void rdma_id_private::destroy(Mutex::Guard& handler)
 {
     const auto self = Ref<rdma_id_private>::adopt(this);
     trace<trace_cm_id_destroy>();
+    history.on_destroy();
     // Whatever gets the mutex from here on sees this and calls no handler.
     state.force(State::destroying);
     handler.unlock();
+    manager->roster.erase(*this);
 
     if (has_address_query)
         rdma_addr_cancel(&link());
@@ -137,6 +140,8 @@ void rdma_id_private::on_device_removal()
     // A consumer may learn that the id has a device only from an event that is still queued.
     if (deliver_notices(handler) || !state.is_live())
         return;
+    history.blame(0, abi::Cause::device_removed);
+    history.on_failure();
     state.force(State::device_removal);
     rdma_cm_event event = simple_event(RDMA_CM_EVENT_DEVICE_REMOVAL);
     deliver(event, handler);
@@ -145,6 +150,7 @@ void rdma_id_private::on_device_removal()
 int rdma_id_private::call_handler(rdma_cm_event& event)
 {
     trace<trace_cm_event_handler>(event.event, event.status);
+    history.on_event(event);
     const int verdict = id.event_handler(&id, &event);
     trace<trace_cm_event_done>(event.event, verdict);
     return verdict;
@@ -205,6 +211,7 @@ std::optional<rdma_cm_event> rdma_id_private::event_for(Notice notice)
     case Notice::address_changed:
         return simple_event(RDMA_CM_EVENT_ADDR_CHANGE);
     case Notice::neighbour_moved:
+        history.blame(-ETIMEDOUT, abi::Cause::neighbour_moved);
         return simple_event(RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
     case Notice::path_doubted:
         return IbBackend::review_path(*this);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cma/binding.hpp"
+#include "cma/inspect/history.hpp"
 #include "cma/listen.hpp"
 #include "cma/multicast.hpp"
 #include "cma/neighbours.hpp"
@@ -17,6 +18,7 @@ namespace cmxx::cma {
 
 class Backend;
 struct DevicePort;
+using Id = rdma_id_private;
 
 enum class Role : u8 {
     /// Its handler may block, and is never called from inside the consumer's own call.
@@ -95,6 +97,12 @@ struct rdma_id_private : Counted<rdma_id_private> {
     void destroy();
     void destroy(Mutex::Guard& handler);
 
+    /// A call's move from the one state that allows it.
+    Result<StateField::Step> advance(State from, State to)
+    {
+        return history.blame(state.advance(from, to), abi::Cause::wrong_state);
+    }
+
     Address& source() { return Address::of(id.route.addr.src_addr); }
     Address& destination() { return Address::of(id.route.addr.dst_addr); }
     rdma_dev_addr& link() { return id.route.addr.dev_addr; }
@@ -159,6 +167,11 @@ struct rdma_id_private : Counted<rdma_id_private> {
         Tracepoint(&id, res.id, options.service_type.value_or(0), details...);
     }
 
+    u64 roster_key() const { return std::bit_cast<u64>(this); }
+
+    [[no_unique_address]] History history;
+    /// Its device's removal has come to it. Under its part of the roster.
+    bool is_evicted = false;
     rdma_cm_id id{};
     sa_path_rec path;
     const u32 starting_psn = get_random_u32() & 0xffffff;
@@ -178,11 +191,11 @@ struct rdma_id_private : Counted<rdma_id_private> {
     Binding binding;
     NeighbourWatch neighbour_watch;
     DevicePort* device_port = nullptr;
-    ListHook device_hook;
+    TableHook roster_hook;
     /// The back end's ib_cm_id or iw_cm_id.
     void* transport = nullptr;
     u8 before_qp_num[room_after<core_layout::state + sizeof(state), core_layout::qp_num, Mutex,
-                                Mutex, Binding, NeighbourWatch, void*, ListHook, void*>()];
+                                Mutex, Binding, NeighbourWatch, void*, TableHook, void*>()];
     u32 qp_num = 0;
 
     Options options;

@@ -6,8 +6,6 @@
 namespace cmxx::cma {
 namespace {
 
-using Id = rdma_id_private;
-
 /// Maps an IP group the way that IPoIB does (RFC 4391), unless the address is an MGID already.
 ib_gid group_gid(Id& id, const Address& group)
 {
@@ -77,7 +75,8 @@ public:
                           .service_class = is_ipv4 ? id.options.service_type.value_or(0)
                                                    : static_cast<u8>(id.source().flow_info >> 20),
                           .is_ipv4 = is_ipv4};
-        return PathClaim::resolve(id, key, timeout_ms);
+        const Result<> asked = PathClaim::resolve(id, key, timeout_ms);
+        return asked ? asked : id.history.blame(asked, cause_of_no_path(id, asked.status()));
     }
 
     Result<> join(Id& id, Membership& membership) const override

@@ -6,7 +6,7 @@
 namespace cmxx::cma {
 namespace {
 
-using Id = rdma_id_private;
+using abi::Cause;
 
 iw_cm_id* transport_of(Id& id)
 {
@@ -42,6 +42,24 @@ rdma_cm_event_type outcome_of_connect(int status)
     return status ? RDMA_CM_EVENT_CONNECT_ERROR : RDMA_CM_EVENT_ESTABLISHED;
 }
 
+/// A software driver connects its socket within the call, and a card does so afterwards.
+Cause cause_of_tcp_failure(int status, Cause otherwise)
+{
+    switch (status) {
+    case -ECONNREFUSED:
+        return Cause::peer_has_no_listener;
+    case -ETIMEDOUT:
+        return Cause::no_answer;
+    case -EHOSTUNREACH:
+    case -ENETUNREACH:
+        return Cause::no_route;
+    case -EADDRINUSE:
+        return Cause::tcp_port_in_use;
+    default:
+        return otherwise;
+    }
+}
+
 int on_event(iw_cm_id* transport, iw_cm_event* from)
 {
     Id& id = *static_cast<Id*>(transport->context);
@@ -69,12 +87,8 @@ Result<> attach_accepted(Id& child, Id& receiver)
     return child.attach(port, TRY(adopt(rdma_get_gid_attr(&port.device->raw(), port.number, 0))));
 }
 
-/// `receiver` is the listener, or its child on the device that the request came to.
-Result<> offer_request(Id& receiver, iw_cm_id& transport, const iw_cm_event& from)
+Result<Id*> make_child(Offer& offer, Id& receiver, const iw_cm_event& from)
 {
-    const Ref<Id>& parent = receiver.listening->parent;
-    Offer offer(parent ? *parent : receiver);
-    TRY(check(offer.reserve(nullptr)));
     Id& child = *TRY(offer.make_child(IB_QPT_RC));
     child.id.ps = RDMA_PS_TCP;
     take_addresses(child, from);
@@ -82,7 +96,33 @@ Result<> offer_request(Id& receiver, iw_cm_id& transport, const iw_cm_event& fro
     TRY(attach_accepted(child, receiver));
     // Only this back end can drive the transport's id.
     TRY(require(&child.backend() == &iwarp_backend, ENODEV));
+    return &child;
+}
 
+Visitor visitor_of(Id& receiver, const Address& local, const Address& remote)
+{
+    return {
+        *receiver.id.device, receiver.port().number, RDMA_PS_TCP, local, remote, false, nullptr};
+}
+
+/// `receiver` is the listener, or its child on the device that the request came to.
+Result<> offer_request(Id& receiver, iw_cm_id& transport, const iw_cm_event& from)
+{
+    Id& listener = receiver.listening->parent ? *receiver.listening->parent : receiver;
+    const auto visitor = [&] {
+        return visitor_of(receiver, Address::of(from.local_addr), Address::of(from.remote_addr));
+    };
+    // iw_cm refuses those in the driver's context, where it can only count them.
+    if (const u32 count = cmxx_iw_cm_take_overflows(transport_of(receiver)))
+        visitor_of(receiver, listener.source(), {})
+            .record(Cause::backlog_overflow, &listener, 0, count);
+
+    Offer offer(listener);
+    TRY(check(offer.reserve(nullptr, visitor)));
+    Result<Id*> made = make_child(offer, receiver, from);
+    if (!made)
+        visitor().record(Cause::refused_for_error, &listener, made.status());
+    Id& child = *TRY(made);
     child.transport = &transport;
     transport.context = &child;
     transport.cm_handler = on_event;
@@ -159,7 +199,8 @@ public:
         Address::of(transport_of(id)->remote_addr).assign(id.destination());
         TRY(id.qp_to_receive(&parameters));
         iw_cm_conn_param request = transport_parameters(id, parameters);
-        return check(iw_cm_connect(transport_of(id), &request));
+        const Result<> begun = check(iw_cm_connect(transport_of(id), &request));
+        return id.history.blame(begun, cause_of_tcp_failure(begun.status(), Cause::call_failed));
     }
 
     Result<> accept(Id& id, const rdma_conn_param* parameters) const override
@@ -201,6 +242,13 @@ public:
     {
         iw_destroy_cm_id(transport_of(id));
         id.transport = nullptr;
+    }
+
+    Cause cause_of(Id&, const rdma_cm_event& event) const override
+    {
+        return event.event == RDMA_CM_EVENT_REJECTED
+                   ? Cause::peer_rejected_or_closed
+                   : cause_of_tcp_failure(event.status, Cause::handshake_failed);
     }
 
     const char* reject_text(int reason) const override { return iwcm_reject_msg(reason); }

@@ -5,6 +5,18 @@
 
 namespace cmxx::cma {
 
+namespace {
+
+Result<> listen_on_device(Id& id, int backlog)
+{
+    const Result<> listening = id.backend().listen(id, backlog);
+    return id.history.blame(listening, listening.status() == -EADDRINUSE
+                                           ? abi::Cause::tcp_port_in_use
+                                           : abi::Cause::cannot_listen);
+}
+
+} // namespace
+
 Listening::~Listening() = default;
 
 Result<> Listening::start(rdma_id_private& id, int backlog)
@@ -14,7 +26,8 @@ Result<> Listening::start(rdma_id_private& id, int backlog)
     // A second listen fails, but like a socket's it changes the backlog.
     if (id.state.is(State::listen) && id.listening->lobby)
         cmxx_lobby_resize(id.listening->lobby, backlog);
-    TRY(require(id.state.is(State::address_bound), EINVAL));
+    TRY(id.history.blame(require(id.state.is(State::address_bound), EINVAL),
+                         abi::Cause::wrong_state));
 
     // Requests can find the id as soon as its state says that it listens.
     if (!id.listening)
@@ -28,8 +41,9 @@ Result<> Listening::start(rdma_id_private& id, int backlog)
     }
     TRY(id.binding.claim_for_listening());
 
-    auto step = TRY(id.state.advance(State::address_bound, State::listen));
-    TRY(id.id.device ? id.backend().listen(id, backlog) : self.start_everywhere());
+    auto step = TRY(id.advance(State::address_bound, State::listen));
+    TRY(id.id.device ? listen_on_device(id, backlog) : self.start_everywhere());
+    id.history.on_listen();
     step.commit();
     return {};
 }
@@ -51,6 +65,8 @@ Result<> Listening::start_everywhere()
         }
     }
     stop_children();
+    if (failure.status() != -ENOMEM)
+        owner_.history.excuse();
     return failure;
 }
 
@@ -83,7 +99,8 @@ Result<> Listening::add_child(Device& device)
     child.id.port_num = 0;
     child.publish();
 
-    TRY(child.backend().listen(child, backlog));
+    child.history.begin(abi::Call::listen);
+    TRY(listen_on_device(child, backlog));
     children_.push_back(*child.listening);
     destroy.dismiss();
     return {};

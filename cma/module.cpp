@@ -10,14 +10,24 @@ namespace {
 /// Consumers create their QPs in these handlers, and sleep in firmware commands as they do.
 constexpr int handlers_per_cpu = 4;
 
+/// Tells the ids on a bond whose MAC has changed.
+void on_failover(const net_device& bond)
+{
+    u64 position = 0;
+    manager->roster.walk(position, [&](Id& id) {
+        const rdma_dev_addr& link = id.link();
+        if (id.id.device && link.bound_dev_if == bond.ifindex && link.net == dev_net(&bond) &&
+            __builtin_memcmp(link.src_dev_addr, bond.dev_addr, bond.addr_len) != 0)
+            id.raise_later(Notice::address_changed);
+        return true;
+    });
+}
+
 int on_interface_event(notifier_block*, unsigned long event, void* info)
 {
     const net_device* interface = notified_net_device(info);
-    if (event == NETDEV_BONDING_FAILOVER && netif_is_bond_master(interface)) {
-        const RcuSection rcu;
-        for (Device& device : manager->devices)
-            device.on_failover(*interface);
-    }
+    if (event == NETDEV_BONDING_FAILOVER && netif_is_bond_master(interface))
+        on_failover(*interface);
     return NOTIFY_DONE;
 }
 
@@ -43,7 +53,9 @@ Result<> Module::start()
         Device::remove(*static_cast<Device*>(ours));
     };
     TRY(client.open());
-    return configfs.open();
+    TRY(configfs.open());
+    refusals.start();
+    return netlink.open();
 }
 
 } // namespace cmxx::cma

@@ -4,7 +4,11 @@
 
 #include "cma/backend.hpp"
 #include "cma/configfs.hpp"
+#include "cma/inspect/netlink.hpp"
+#include "cma/inspect/refusals.hpp"
+#include "cma/namespace.hpp"
 #include "cma/path_cache.hpp"
+#include "cma/roster.hpp"
 
 namespace cmxx::cma {
 
@@ -18,6 +22,7 @@ struct Module {
     Result<> start();
 
     Slab<rdma_id_private> ids;
+    Roster roster;
     Binding::Lists bind_lists{lock_class<"rdma_cm.bind_lists">};
     Table<Neighbour, &Neighbour::hook, &Neighbour::key> neighbours{
         lock_class<"rdma_cm.neighbours">};
@@ -29,13 +34,18 @@ struct Module {
     WorkQueue events;
     unsigned namespace_id = 0;
     Registration<pernet_operations, register_pernet_subsys, unregister_pernet_subsys> namespaces{
-        {.exit = Namespace::close, .id = &namespace_id, .size = sizeof(Namespace)}};
+        {.init = Namespace::open,
+         .exit = Namespace::close,
+         .id = &namespace_id,
+         .size = sizeof(Namespace)}};
     Registration<ib_sa_client, ib_sa_register_client, ib_sa_unregister_client> subnet_client;
     NetDeviceNotifier interfaces;
     Registration<notifier_block, register_netevent_notifier, unregister_netevent_notifier>
         neighbour_events;
     IbClient client;
     Configfs configfs;
+    RefusalWatch refusals;
+    Netlink netlink;
 };
 
 extern constinit Global<Module> manager;

@@ -46,8 +46,10 @@ Result<> Memberships::join(rdma_id_private& id, const Address& group, u8 join_st
     // A handler that hears of the join may destroy the id, and the membership with it.
     Membership& joining = *membership.leak();
     const Result<> joined = id.backend().join(id, joining);
-    if (!joined)
+    if (!joined) {
         id.memberships->remove_newest(id, [&](Membership& each) { return &each == &joining; });
+        id.history.blame(joined.status(), abi::Cause::join_failed, {.remote = &group});
+    }
     return joined;
 }
 
@@ -96,6 +98,7 @@ bool Memberships::report(rdma_id_private& id, Mutex::Guard& handler)
     for (;;) {
         rdma_cm_event event{};
         ib_sa_mcmember_rec record;
+        Address group;
         {
             const auto guard = id.qp_mutex.lock();
             reporting_ = unreported_.pop_front();
@@ -104,6 +107,7 @@ bool Memberships::report(rdma_id_private& id, Mutex::Guard& handler)
             event.status = reporting_->status;
             event.param.ud.private_data = reporting_->context;
             record = reporting_->record;
+            group.assign(reporting_->group);
         }
         bool destroy = false;
         {
@@ -112,7 +116,9 @@ bool Memberships::report(rdma_id_private& id, Mutex::Guard& handler)
                 event.status = describe_group(id, record, vector).status();
             event.event =
                 event.status ? RDMA_CM_EVENT_MULTICAST_ERROR : RDMA_CM_EVENT_MULTICAST_JOIN;
-            if (!event.status) {
+            if (event.status) {
+                id.history.blame(event.status, abi::Cause::join_failed, {.remote = &group});
+            } else {
                 event.param.ud.ah_attr = vector;
                 event.param.ud.qp_num = multicast_qpn;
                 event.param.ud.qkey = id.options.qkey;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
-#include "cma/id.hpp"
+#include "cma/inspect/refusals.hpp"
 
 namespace cmxx::cma {
 
@@ -29,14 +29,17 @@ public:
     }
 
     /// Finds room in the backlog. Returns zero, or what the transport's handler must return.
-    /// Without `request`, it does not wait for room.
-    int reserve(ib_cm_id* request)
+    /// Without `request`, it does not wait for room. `visitor()` describes the request.
+    int reserve(ib_cm_id* request, const auto& visitor)
     {
         if (!listener_.state.is(State::listen))
             return -ECONNABORTED;
         cmxx_lobby* lobby = listener_.listening->lobby;
         const int verdict = lobby ? cmxx_lobby_enter(lobby, request) : 0;
         place_ = verdict ? nullptr : lobby;
+        if (verdict)
+            visitor().record(request ? abi::Cause::backlog_full : abi::Cause::backlog_overflow,
+                             &listener_);
         return verdict;
     }
 
@@ -58,6 +61,8 @@ public:
         child_->publish();
         const int verdict = child_->call_handler(event);
         taken_ = verdict == 0;
+        if (!taken_)
+            child_->history.on_refusal(verdict);
         return verdict;
     }
 

@@ -7,8 +7,6 @@
 namespace cmxx::cma {
 namespace {
 
-using Id = rdma_id_private;
-
 bool leads_alike(const sa_path_rec& one, const sa_path_rec& other)
 {
     const bool same_lids = one.rec_type == SA_PATH_REC_TYPE_OPA

@@ -5,8 +5,6 @@
 namespace cmxx::cma {
 namespace {
 
-using Id = rdma_id_private;
-
 constexpr auto as_agreed = [](ib_qp_attr&) {};
 
 Result<> modify(ib_qp& qp, ib_qp_state state, int mask = 0)
@@ -23,7 +21,7 @@ Result<> move(Id& id, ib_qp& qp, ib_qp_state target, const auto& adjust)
     int mask = 0;
     TRY(id.describe_qp(attributes, mask));
     adjust(attributes);
-    return check(ib_modify_qp(&qp, &attributes, mask));
+    return id.history.blame(check(ib_modify_qp(&qp, &attributes, mask)), abi::Cause::qp_failed);
 }
 
 Result<ib_qp*> make_qp(Id& id, ib_pd& domain, ib_qp_init_attr& wanted)
@@ -46,7 +44,7 @@ Result<ib_qp*> make_qp(Id& id, ib_pd& domain, ib_qp_init_attr& wanted)
 
 Result<> Id::create_qp(ib_pd& domain, ib_qp_init_attr& wanted)
 {
-    Result<ib_qp*> made = make_qp(*this, domain, wanted);
+    Result<ib_qp*> made = history.blame(make_qp(*this, domain, wanted), abi::Cause::qp_failed);
     if (made) {
         const auto guard = qp_mutex.lock();
         id.qp = *made;

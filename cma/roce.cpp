@@ -6,8 +6,6 @@
 namespace cmxx::cma {
 namespace {
 
-using Id = rdma_id_private;
-
 constexpr u32 flow_label_mask = 0xfffff;
 
 u8 traffic_class_on(net_device& interface, u32 priority)
@@ -112,7 +110,7 @@ public:
         sa_path_rec& path = id.path = {};
         TRY(fill_link_layer(id));
         path.mtu = iboe_get_mtu(static_cast<int>(interface->mtu));
-        TRY(require(path.mtu, EINVAL));
+        TRY(id.history.blame(require(path.mtu, EINVAL), abi::Cause::mtu_too_small));
         path.sgid = gid_of(id, true);
         path.dgid = gid_of(id, false);
         path.pkey = default_pkey;
@@ -159,7 +157,8 @@ public:
         record.rate = IB_RATE_PORT_CURRENT;
         record.hop_limit = over_ip ? IPV6_DEFAULT_HOPLIMIT : 1;
         record.mtu = iboe_get_mtu(static_cast<int>(interface->mtu));
-        TRY(require(record.mtu, EINVAL));
+        TRY(id.history.blame(require(record.mtu, EINVAL), abi::Cause::mtu_too_small,
+                             {.remote = &group}));
         TRY(ensure_qkey(id));
         record.qkey = network_order(id.options.qkey);
 

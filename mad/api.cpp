@@ -307,6 +307,11 @@ bool cmxx_ib_cm_may_block(ib_cm_id* id)
     return Connection::of(id).handler_may_block();
 }
 
+u8 cmxx_ib_cm_count_sends(ib_cm_id* id)
+{
+    return Connection::of(id).count_sends();
+}
+
 void cmxx_ib_cm_cork(ib_device* device, u32 port_number)
 {
     if (Port* port = Port::find(*device, port_number))
@@ -327,6 +332,11 @@ cmxx_lobby* cmxx_lobby_open()
 void cmxx_lobby_resize(cmxx_lobby* lobby, u32 places)
 {
     lobby->resize(places);
+}
+
+void cmxx_lobby_count(cmxx_lobby* lobby, u32* places, u32* requests)
+{
+    lobby->count(*places, *requests);
 }
 
 void cmxx_lobby_close(cmxx_lobby* lobby)

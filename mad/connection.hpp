@@ -83,6 +83,12 @@ public:
     Result<> describe_qp(ib_qp_attr& attributes, int& mask);
     void destroy(bool quietly);
 
+    u8 count_sends()
+    {
+        const auto guard = lock_.lock();
+        return machine_.count_sends();
+    }
+
     /// Does what its timer was for.
     void expire();
 
@@ -176,6 +182,7 @@ private:
     void run();
     void deliver(Notice& notice, Box<Notice> owned, bool may_block);
     int offer_request(Notice& notice);
+    void report_refusal(const Notice& notice, cmxx_refusal_reason reason);
     int call_handler(Notice& notice, ib_cm_id* listener);
     bool put_off(Notice& notice, Box<Notice>& owned);
     bool end_delivery(bool refused);

@@ -5,6 +5,7 @@
 /// Every other event waits on the connection's list for its work item.
 #include "mad/events.hpp"
 #include "mad/module.hpp"
+#include "mad/refusals.hpp"
 
 namespace cmxx::mad {
 
@@ -70,11 +71,21 @@ void Connection::deliver(Notice& notice, Box<Notice> owned, bool may_block)
         return;
     if (notice.seat.has_place)
         notice.seat.lobby->leave();
-    if (later)
+    if (later) {
         route_.port().counters.add(Drop::overload);
+        report_refusal(owned ? *owned : notice, CMXX_REFUSED_OVERLOAD);
+    }
     // Linux's consumers return ENOMEM to have a request dropped, so that its sender tries again.
     if (end_delivery(verdict != 0))
         destroy(later || verdict == -ENOMEM);
+}
+
+void Connection::report_refusal(const Notice& notice, cmxx_refusal_reason reason)
+{
+    // A closing port's peers no longer hold their GID table entries.
+    const RcuSection rcu;
+    if (!route_.port().is_closing())
+        mad::report_refusal(route_.port(), notice.packet, route_.peer->key().source, reason);
 }
 
 int Connection::call_handler(Notice& notice, ib_cm_id* listener)
@@ -102,6 +113,7 @@ int Connection::offer_request(Notice& notice)
     const Listener::Visit listener({id.device, id.service_id});
     if (!listener) {
         trace_icm_no_listener_err(&id);
+        report_refusal(notice, CMXX_REFUSED_NO_LISTENER);
         ignore(act({}, [](Machine& machine, Turn& turn) {
             return machine.reject(wire::Reason::invalid_service_id, turn) ||
                    machine.answer_look_up(wire::ServiceStatus::unsupported, turn);

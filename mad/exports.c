@@ -27,12 +27,15 @@ EXPORT_SYMBOL(ib_send_cm_sidr_req);
 EXPORT_SYMBOL(ibcm_reject_msg);
 
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_cork);
+EXPORT_SYMBOL_GPL(cmxx_ib_cm_count_sends);
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_flush);
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_listen_prompt);
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_may_block);
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_set_prompt);
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_start_over);
+EXPORT_SYMBOL_GPL(cmxx_ib_cm_watch_refusals);
 EXPORT_SYMBOL_GPL(cmxx_lobby_close);
+EXPORT_SYMBOL_GPL(cmxx_lobby_count);
 EXPORT_SYMBOL_GPL(cmxx_lobby_enter);
 EXPORT_SYMBOL_GPL(cmxx_lobby_leave);
 EXPORT_SYMBOL_GPL(cmxx_lobby_open);

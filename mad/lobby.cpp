@@ -12,6 +12,13 @@ void cmxx_lobby::resize(u32 places)
         cond_resched();
 }
 
+void cmxx_lobby::count(u32& places, u32& requests)
+{
+    const auto room = room_.lock();
+    places = room->places;
+    requests = room->taken + room->waiting;
+}
+
 bool cmxx_lobby::try_enter()
 {
     return room_.lock()->take_place();

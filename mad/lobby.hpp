@@ -30,6 +30,7 @@ public:
     enum class Seating : cmxx::u8 { seated, placed, full };
 
     void resize(cmxx::u32 places);
+    void count(cmxx::u32& places, cmxx::u32& requests);
     /// Takes a place, if there is one that nobody is waiting for.
     bool try_enter();
     Seating seat(cmxx::mad::Seat& seat, cmxx::mad::Connection& request);

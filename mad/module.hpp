@@ -28,6 +28,9 @@ struct Module {
     Handoff<Connection> expired;
     work_struct expiry{};
 
+    /// Read under RCU.
+    Atomic<void (*)(const cmxx_refusal*)> refusal_watcher;
+
     CounterFiles counter_files;
     /// Calls the handlers that may block.
     WorkQueue events;

@@ -3,6 +3,7 @@
 #include "mad/receive.hpp"
 
 #include "mad/module.hpp"
+#include "mad/refusals.hpp"
 
 namespace cmxx::mad {
 namespace {
@@ -175,8 +176,21 @@ private:
                              mad_.as<wire::ServiceRequest>().request_id, true};
         if (const Result<> passed = pass_to(find_by_request(key).get()); !is_stranger(passed))
             return passed;
-        return Connection::begin(key, key.sender, TRY(Route::back_to(port_, packet_, sender_)), {},
-                                 packet_);
+        return begin(key, TRY(Route::back_to(port_, packet_, sender_)), {});
+    }
+
+    void report(cmxx_refusal_reason reason) const
+    {
+        report_refusal(port_, packet_, sender_.grh.sgid_attr, reason);
+    }
+
+    Result<> begin(const RequestKey& key, Route route, Box<Route> alternate)
+    {
+        const Result<> begun = Connection::begin(key, sender_digest(), std::move(route),
+                                                 std::move(alternate), packet_);
+        if (begun.status() == -ENOMEM)
+            report(CMXX_REFUSED_OVERLOAD);
+        return begun;
     }
 
     /// Answers go to the GID that a request claims, and those to a dead address clog a software
@@ -200,12 +214,18 @@ private:
             return passed;
 
         TRY(find_sender());
-        if (port_.is_roce() && !may_answer_at(request.primary.local_gid))
+        if (port_.is_roce() && !may_answer_at(request.primary.local_gid)) {
+            report(CMXX_REFUSED_PATH);
             return reject(Reason::invalid_gid);
+        }
         // Another copy of this request may have waited for the same neighbour, and woken first.
         if (const auto holder = Ref<Connection>::share(
-                manager->by_qp.lock({request.local_guid, request.local_qpn}).find()))
-            return holder->request_key() == key ? pass_to(holder.get()) : reject_stale(*holder);
+                manager->by_qp.lock({request.local_guid, request.local_qpn}).find())) {
+            if (holder->request_key() == key)
+                return pass_to(holder.get());
+            report(CMXX_REFUSED_STALE);
+            return reject_stale(*holder);
+        }
 
         sa_path_rec path = primary_path(port_, packet_, sender_);
         auto route = Route::along(port_.device(), path, sender_.grh.sgid_attr);
@@ -221,13 +241,14 @@ private:
                 return reject_path(found, Reason::invalid_alternate_gid);
             alternate = TRY(Box<Route>::make(GFP_KERNEL, found.take()));
         }
-        return Connection::begin(key, sender_digest(), route.take(), std::move(alternate), packet_);
+        return begin(key, route.take(), std::move(alternate));
     }
 
     /// The rejection names a GID that would have done.
     Result<> reject_path(const Result<>& failure, Reason reason)
     {
         TRY(require(failure.status() != -ENOMEM, ENOMEM));
+        report(CMXX_REFUSED_PATH);
         ib_gid first{};
         const bool known = !rdma_query_gid(&port_.device(), port_.number(), 0, &first);
         return reject(reason, known ? Bytes(first.raw) : Bytes());

@@ -56,6 +56,11 @@ int iw_cm_init_qp_attr(iw_cm_id* id, ib_qp_attr* attributes, int* mask)
     return Id::of(id).describe_qp(*attributes, *mask).status();
 }
 
+u32 cmxx_iw_cm_take_overflows(iw_cm_id* listener)
+{
+    return Id::of(listener).take_overflows();
+}
+
 const char* iwcm_reject_msg(int reason)
 {
     // Administrators search their logs for these words, so they are Linux's.

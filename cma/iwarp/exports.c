@@ -3,6 +3,8 @@
 #include <linux/module.h>
 #include <rdma/iw_cm.h>
 
+#include "cm/iw_cm_extensions.h"
+
 EXPORT_SYMBOL(iw_cm_accept);
 EXPORT_SYMBOL(iw_cm_connect);
 EXPORT_SYMBOL(iw_cm_disconnect);
@@ -12,3 +14,5 @@ EXPORT_SYMBOL(iw_cm_reject);
 EXPORT_SYMBOL(iw_create_cm_id);
 EXPORT_SYMBOL(iw_destroy_cm_id);
 EXPORT_SYMBOL(iwcm_reject_msg);
+
+EXPORT_SYMBOL_GPL(cmxx_iw_cm_take_overflows);

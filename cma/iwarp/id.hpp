@@ -32,6 +32,7 @@ public:
     Result<> reject(Bytes private_data);
     Result<> disconnect(HangUp how);
     Result<> describe_qp(ib_qp_attr& attributes, int& mask);
+    u32 take_overflows() { return progress_.lock()->take_overflows(); }
     void destroy();
 
 private:

@@ -95,6 +95,7 @@ Result<Notice> Progress::report(Notice event)
 Result<> Progress::enqueue(Request& request)
 {
     TRY(expect(State::listening));
+    overflows_ += backlog_room_ == 0;
     TRY(require(backlog_room_ > 0, ENOMEM));
     --backlog_room_;
     requests_.push_back(request);

@@ -89,6 +89,7 @@ public:
     bool turn_is_due() const;
     bool destroyed() const { return destroyed_; }
     Request* dequeue();
+    u32 take_overflows() { return std::exchange(overflows_, 0); }
 
     Chores take_chores();
 
@@ -102,6 +103,7 @@ private:
     u8 posted_ = 0;
     u8 taken_ = 0;
     u32 backlog_room_ = 0;
+    u32 overflows_ = 0;
     List<Request, &Request::hook> requests_;
 };
 

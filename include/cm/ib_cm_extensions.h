@@ -22,7 +22,30 @@ bool cmxx_ib_cm_may_block(struct ib_cm_id* id);
  */
 int cmxx_ib_cm_start_over(struct ib_cm_id* id, bool failed);
 
-/* What such a listener's handler may return besides zero and an errno. */
+/* How often the id's latest message that needs an answer has gone: zero while it waits its turn. */
+u8 cmxx_ib_cm_count_sends(struct ib_cm_id* id);
+
+/* A request that ib_cm has rejected or dropped by itself. */
+struct cmxx_refusal {
+    struct ib_device* device;
+    u32 port;
+    /* The GID table entry that it was sent to, or null. */
+    const struct ib_gid_attr* source;
+    u64 service_id;
+    const void* private_data;
+    bool is_look_up;
+    enum cmxx_refusal_reason {
+        CMXX_REFUSED_NO_LISTENER,
+        CMXX_REFUSED_STALE,
+        CMXX_REFUSED_PATH,
+        CMXX_REFUSED_OVERLOAD,
+    } reason;
+};
+
+/* There is one watcher, or none, and it must not sleep. This waits for the earlier one's calls. */
+void cmxx_ib_cm_watch_refusals(void (*watcher)(const struct cmxx_refusal*));
+
+/* What a prompt listener's handler may return besides zero and an errno. */
 enum cmxx_request_verdict {
     /* Call again where the handler may block. */
     CMXX_REQUEST_RETRY_BLOCKING = 0x10000,
@@ -44,6 +67,8 @@ void cmxx_ib_cm_flush(struct ib_device* device, u32 port);
 struct cmxx_lobby;
 struct cmxx_lobby* cmxx_lobby_open(void);
 void cmxx_lobby_resize(struct cmxx_lobby* lobby, u32 places);
+/* `requests` are those that have a place or wait for one. Does not sleep. */
+void cmxx_lobby_count(struct cmxx_lobby* lobby, u32* places, u32* requests);
 /* Hands every waiting request back to the listener's handler. */
 void cmxx_lobby_close(struct cmxx_lobby* lobby);
 /*

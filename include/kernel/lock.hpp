@@ -72,6 +72,8 @@ public:
         Guard(Guard&& other) noexcept : lock_(std::exchange(other.lock_, nullptr)) {}
         ~Guard() { unlock(); }
 
+        explicit operator bool() const { return lock_ != nullptr; }
+
         void unlock()
         {
             if (lock_)
@@ -79,6 +81,7 @@ public:
         }
 
     private:
+        friend Mutex;
         Mutex* lock_ = nullptr;
     };
 
@@ -86,6 +89,15 @@ public:
     Guard lock() { return Guard(*this); }
     /// While holding another mutex of the same class.
     Guard lock_nested() { return Guard(*this, 1); }
+
+    /// Empty if the mutex is taken. Does not sleep.
+    Guard try_lock()
+    {
+        Guard guard;
+        if (mutex_trylock(&lock_))
+            guard.lock_ = this;
+        return guard;
+    }
 
     /// For C callers, whose critical section is not one of our scopes.
     void enter(unsigned depth = 0) { mutex_lock_nested(&lock_, depth); }

@@ -50,8 +50,8 @@ public:
     class [[nodiscard]] Slot {
     public:
         Slot(Table& table, const Key& key)
-            : table_(table), key_(key), hash_(table.hash(key)),
-              shard_(table.shards_[hash_ % shard_count]), guard_(shard_.lock)
+            : table_(table), key_(key), hash_(table.hash(key)), shard_(table.shard_of(hash_)),
+              guard_(shard_.lock)
         {
         }
 
@@ -107,8 +107,32 @@ public:
         }
     }
 
+    /// Offers `take` each element from `position` on, with its part of the table locked. Returns
+    /// whether that was all. If `take` refuses an element, the next walk begins with that one.
+    /// A position is a hash and starts at zero, so nothing is held or missed between walks.
+    bool walk(u64& position, auto&& take)
+    {
+        do {
+            cond_resched();
+            Shard& shard = shard_of(position);
+            const auto guard = shard.lock.lock();
+            const u64 end_of_bucket = position | ((1ULL << shard.shift) - 1);
+            u64 next = end_of_bucket;
+            for (TableHook* at = shard.bucket(position); at; at = at->next_)
+                if (const u64 place = hash_of(*at); place >= position)
+                    next = min(next, place);
+            position = next;
+            for (TableHook* at = shard.bucket(position); at; at = at->next_)
+                if (hash_of(*at) == position && !take(owner_of(Hook, *at)))
+                    return false;
+        } while (++position != 0);
+        return true;
+    }
+
 private:
-    static constexpr size_t shard_count = 64;
+    /// A hash's top bits choose the shard and the next the bucket, so growth keeps their order.
+    static constexpr u32 shard_shift = 58;
+    static constexpr size_t shard_count = 1ULL << (64 - shard_shift);
     /// Keeps a shard's buckets within what can be allocated without sleeping.
     static constexpr u32 most_buckets = 4096;
 
@@ -116,7 +140,7 @@ private:
         Shard(LockClass kind) : lock(kind) {}
         ~Shard() { free_buckets(); }
 
-        TableHook*& bucket(u64 hash) { return buckets[(hash / shard_count) & mask]; }
+        TableHook*& bucket(u64 hash) { return buckets[hash >> shift & mask]; }
 
         bool erase(T& element)
         {
@@ -143,6 +167,7 @@ private:
         Lock lock;
         u32 size = 0;
         u32 mask = 0;
+        u32 shift = shard_shift;
         TableHook* only_bucket = nullptr;
         TableHook** buckets = &only_bucket;
     };
@@ -151,6 +176,9 @@ private:
     Table(LockClass kind, std::index_sequence<Index...>) : shards_{(void(Index), kind)...}
     {
     }
+
+    Shard& shard_of(u64 hash) { return shards_[hash >> shard_shift]; }
+    u64 hash_of(TableHook& hook) const { return hash((owner_of(Hook, hook).*KeyOf)()); }
 
     /// Keyed, because peers choose some keys and must not be able to aim at one bucket.
     u64 hash(const Key& key) const
@@ -181,8 +209,9 @@ private:
         if (!buckets)
             return;
         __builtin_memset(static_cast<void*>(buckets), 0, count * sizeof(TableHook*));
+        --shard.shift;
         shard.for_each([&](TableHook& hook) {
-            hook.link_at(buckets[(hash((owner_of(Hook, hook).*KeyOf)()) / shard_count) % count]);
+            hook.link_at(buckets[(hash_of(hook) >> shard.shift) % count]);
         });
         shard.free_buckets();
         shard.buckets = buckets;

@@ -161,6 +161,7 @@ public:
     /// Whether duplicates of the request that began it should still come here.
     bool remembers_request() const { return passive_ && (!has_ended() || forget_at_ != never); }
 
+    u8 count_sends() const { return exchange_.count_sends(); }
     State state() const { return state_; }
     LapState lap_state() const { return lap_state_; }
     bool is_passive() const { return passive_; }

@@ -96,7 +96,7 @@ bool Exchange::start(Kind kind, Patience patience, Pacer& pacer, Micros now)
     kind_ = kind;
     patience_ = patience;
     retries_used_ = 0;
-    acknowledged_ = extended_ = false;
+    launched_ = acknowledged_ = extended_ = false;
 
     if (kind == Kind::reply) {
         phase_ = Phase::admitted;
@@ -115,6 +115,7 @@ bool Exchange::launch(Pacer& pacer, Micros now)
     if (phase_ != Phase::admitted)
         return false;
     phase_ = Phase::sent;
+    launched_ = true;
     first_sent_ = now;
     give_up_at_ = now + patience_.timeout * (patience_.retries + 1);
     const Micros least = kind_ == Kind::unrepeatable_request ? Pacer::least_unrepeatable_retry : 0;

@@ -34,6 +34,8 @@ public:
 
     bool active() const { return phase_ != Phase::idle; }
     bool sent() const { return phase_ == Phase::sent; }
+    /// It still says so once the exchange has ended.
+    u8 count_sends() const { return launched_ ? retries_used_ + 1 : 0; }
 
     /// When poll() next has something to do.
     Micros deadline() const;
@@ -72,6 +74,7 @@ private:
     u8 retries_used_ = 0;
     Kind kind_ = Kind::request;
     Phase phase_ = Phase::idle;
+    bool launched_ : 1 = false;
     bool acknowledged_ : 1 = false;
     bool extended_ : 1 = false;
 };

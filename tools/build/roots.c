@@ -9,6 +9,7 @@
 #include "kernel/glue/rdma_cm.h"
 #include "kernel/glue/file.h"
 #include "kernel/glue/configfs.h"
+#include "kernel/glue/inspection.h"
 #include "kernel/glue/iwarp.h"
 #include "kernel/glue/iwarp_core.h"
 #include "kernel/glue/rdma_cm_trace.h"

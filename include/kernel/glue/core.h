@@ -39,6 +39,7 @@ CMXX_CONST(EINPROGRESS);
 CMXX_CONST(EINVAL);
 CMXX_CONST(EIO);
 CMXX_CONST(EISCONN);
+CMXX_CONST(ENETUNREACH);
 CMXX_CONST(ENODEV);
 CMXX_CONST(ENOENT);
 CMXX_CONST(ENOMEM);
@@ -109,6 +110,7 @@ CMXX_HELPER(void, mutex_init, (struct mutex * lock, struct lock_class_key* key, 
             __mutex_init(lock, name, key));
 CMXX_HELPER(void, mutex_lock_nested, (struct mutex * lock, unsigned int depth),
             mutex_lock_nested(lock, depth));
+CMXX_HELPER(bool, mutex_trylock, (struct mutex * lock), return mutex_trylock(lock));
 CMXX_SYMBOL(mutex_unlock);
 CMXX_INLINE(rcu_read_lock);
 CMXX_INLINE(rcu_read_unlock);

@@ -4,6 +4,7 @@
 
 #include <rdma/iw_cm.h>
 
+#include "cm/iw_cm_extensions.h"
 #include "kernel/glue/bind.h"
 
 CMXX_TYPE(struct iw_cm_id);
@@ -18,3 +19,4 @@ CMXX_SYMBOL(iw_cm_reject);
 CMXX_SYMBOL(iw_cm_disconnect);
 CMXX_SYMBOL(iw_cm_init_qp_attr);
 CMXX_SYMBOL(iwcm_reject_msg);
+CMXX_SYMBOL(cmxx_iw_cm_take_overflows);
