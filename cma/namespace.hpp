@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cma/binding.hpp"
+#include "cma/inspect/history.hpp"
 #include "cma/inspect/journal.hpp"
 #include "cma/inspect/traffic.hpp"
 
@@ -17,6 +18,7 @@ struct Namespace {
     static void close(net* space);
 
     std::array<Atomic<PortSpace*>, 4> spaces;
+    const u64 opened_at = precise_now();
     Traffic traffic;
     Journal journal;
 };

@@ -42,11 +42,13 @@ public:
 
     bool statistics()
     {
+        Namespace& counts = Namespace::of(space_);
         for (u8& next = position<u8>(); next < abi::transport_count; ++next) {
             abi::Statistics record{};
             record.transport = abi::Transport{next};
-            record.traffic = Namespace::of(space_).traffic.read(record.transport);
-            Namespace::of(space_).journal.count(record);
+            record.counted_for = precise_now() - counts.opened_at;
+            record.traffic = counts.traffic.read(record.transport);
+            counts.journal.count(record);
             if (!put(record))
                 return false;
         }

@@ -151,6 +151,8 @@ struct Statistics {
 
     Transport transport;
     std::array<u8, 7> reserved;
+    /// How long ago the counting began.
+    u64 counted_for;
     Traffic traffic;
     /// Received over the IB CM, by reason (IBA 12.6.7.2). Zero stands for those past the end.
     std::array<u64, 36> rejects;
