@@ -92,9 +92,6 @@ private:
 template <class T> class Counted : public Pinned {
 public:
     void acquire() { refcount_inc(&count_); }
-    /// For a table that holds no count of its own: fails once the object is on its way out.
-    [[nodiscard]] bool try_acquire() { return refcount_inc_not_zero(&count_); }
-
     bool is_shared() const { return refcount_read(&count_) > 1; }
 
     void release()

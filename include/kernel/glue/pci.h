@@ -37,7 +37,6 @@ CMXX_SYMBOL(pci_cfg_access_unlock);
 CMXX_SYMBOL(pci_device_is_present);
 CMXX_HELPER(struct device*, pci_device_of, (struct pci_dev * pci), return &pci->dev);
 CMXX_HELPER(u16, pci_product, (struct pci_dev * pci), return pci->device);
-CMXX_HELPER(u8, pci_revision, (struct pci_dev * pci), return pci->revision);
 CMXX_HELPER(u64, pci_bar_start, (struct pci_dev * pci, int bar),
             return pci_resource_start(pci, bar));
 CMXX_HELPER(u64, pci_bar_size, (struct pci_dev * pci, int bar), return pci_resource_len(pci, bar));
