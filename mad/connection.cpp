@@ -442,8 +442,10 @@ Connection::Receipt Connection::receive(Packet& packet)
     Receipt receipt;
     const wire::Mad& mad = packet.mad();
     const auto take = [&](Machine& machine, Turn& turn) {
-        if (!machine.is_from_peer(mad))
+        if (!machine.is_from_peer(mad)) {
+            receipt.disowned = machine.has_disowned(mad);
             return false;
+        }
         if (mad.attribute() == wire::Attribute::rep && machine.awaits_reply()) {
             const auto& reply = mad.as<wire::ConnectReply>();
             remote_guid_ = reply.local_guid;

@@ -106,6 +106,8 @@ public:
         proto::Reception reception = proto::Reception::unexpected;
         /// A REP named a QP that this other connection still has.
         Ref<Connection> stale;
+        /// It is a copy of a REP that did so earlier.
+        bool disowned = false;
     };
 
     /// Creates the connection for a new request, and offers it to its listener.

@@ -91,7 +91,7 @@ private:
 
     Result<> reject_stale(Connection& stale)
     {
-        // Even if the REJ cannot go: the same REP will next be taken for a stranger's.
+        // Even if the REJ cannot go: the next copy of a REP will not name the holder again.
         const Result<> rejected = reject(Reason::stale_connection);
         trace<trace_icm_staleconn_err>();
         retire_stale(stale);
@@ -105,6 +105,8 @@ private:
         const Connection::Receipt receipt = connection->receive(packet_);
         if (receipt.stale)
             return reject_stale(*receipt.stale);
+        if (receipt.disowned)
+            return reject(Reason::stale_connection);
         TRY(receipt.result);
         if (receipt.reception == Reception::duplicate)
             port_.counters.add(Traffic::duplicate, attribute_);

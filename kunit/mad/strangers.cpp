@@ -65,7 +65,7 @@ TEST(a_stale_reply_stays_rejected_when_its_qp_has_come_free)
 
     cm->lose(Attribute::rej, 0);
     MUST(cm->inject(cm->latest(Attribute::rep).mad));
-    MUST(cm->hear(fresh.passive, IB_CM_REJ_RECEIVED));
+    expect_rejection(*cm, fresh.passive, IB_CM_REJ_STALE_CONN);
     EXPECT_EQ(cm->count(IB_CM_REP_RECEIVED), 1);
 }
 

@@ -130,6 +130,8 @@ public:
     /// This REP is being rejected as stale. The request stands, but that sender is now a stranger:
     /// the REJ would end a connection made from a duplicate.
     void disown(const wire::ConnectReply& reply) { remote_id_ = reply.local_id; }
+    /// Whether this is another copy of that REP, which must get the same answer.
+    bool has_disowned(const wire::Mad& mad) const;
 
     // What time, the pacer and the device do.
     void poll(Turn& turn);

@@ -81,6 +81,12 @@ bool Machine::is_from_peer(const wire::Mad& mad) const
     }
 }
 
+bool Machine::has_disowned(const wire::Mad& mad) const
+{
+    return mad.attribute() == Attribute::rep && awaits_reply() &&
+           wire::addressee(mad) == local_id_ && !is_from_peer(mad);
+}
+
 Reception Machine::receive(const wire::Mad& mad, Turn& turn)
 {
     switch (mad.attribute()) {

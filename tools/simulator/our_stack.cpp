@@ -282,6 +282,10 @@ private:
     /// Returns false if the sender is a stranger to it.
     bool pass_to(End* end, const Packet& packet, const wire::Mad& mad)
     {
+        if (end && end->machine.has_disowned(mad)) {
+            reject(packet, mad, Reason::stale_connection);
+            return true;
+        }
         if (!end || !end->pacer || !end->machine.is_from_peer(mad))
             return false;
         if (packet.attribute == Attribute::rep && end->machine.awaits_reply()) {

@@ -146,11 +146,14 @@ TEST(a_reply_that_was_rejected_as_stale_is_not_taken_later)
     for (const State state : {State::req_sent, State::mra_req_received}) {
         End end(state);
         Mad reply = end.message(Input::rep);
+        EXPECT(!end.machine.has_disowned(reply));
         end.machine.disown(reply.as<wire::ConnectReply>());
         EXPECT(!end.machine.is_from_peer(reply));
+        EXPECT(end.machine.has_disowned(reply));
         EXPECT_EQ(end.wait().send, Attribute::req);
 
         ids_of(reply).local = End::peer_id + 1;
+        EXPECT(!end.machine.has_disowned(reply));
         EXPECT_EQ(end.receive(reply).event, Event::rep_received);
         EXPECT_EQ(end.machine.remote_id(), End::peer_id + 1);
     }
