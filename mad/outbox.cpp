@@ -22,7 +22,7 @@ void Outbox::feed_device(Queue& queue)
     if (queue.size() == queue.held)
         return;
     const u32 most =
-        queue.arrivals.is_flooded(coarse_now())
+        arrivals_.is_flooded(coarse_now())
             ? min(most_at_device_in_flood + queue.size() / queued_for_one_more, most_at_device)
             : most_at_device;
     while (queue.size() > queue.held && (queue.at_device < most || queue.closed)) {
@@ -42,10 +42,10 @@ void Outbox::send(Envelope envelope, bool again, u32 most_before)
         return;
     }
     const wire::Attribute attribute = envelope.mad().attribute();
+    queue->push(envelope.leak());
     counters_.add(Traffic::sent, attribute);
     if (again)
         counters_.add(Traffic::resent, attribute);
-    queue->push(envelope.leak());
     if (corked_.load() && ++queue->held < largest_batch)
         return;
     queue->held = 0;
@@ -61,7 +61,7 @@ void Outbox::on_sent()
 
 void Outbox::on_request()
 {
-    queue_.lock()->arrivals.on_request(coarse_now());
+    arrivals_.on_request(coarse_now());
 }
 
 void Outbox::cork()

@@ -37,7 +37,7 @@ public:
     void send(Envelope envelope, bool again, u32 most_before = most_queued);
     /// For each packet that the device has finished with.
     void on_sent();
-    /// For each request that arrives.
+    /// For each request that arrives, from the port's receive callback.
     void on_request();
     void cork();
     void flush();
@@ -51,7 +51,6 @@ private:
         /// How many wait for the cork.
         u32 held = 0;
         u32 at_device = 0;
-        proto::FloodGauge arrivals;
         bool closed = false;
     };
 
@@ -59,6 +58,7 @@ private:
     void feed_device(Queue& queue);
 
     Counters& counters_;
+    proto::FloodGauge arrivals_;
     /// Changes under the queue's lock.
     Atomic<bool> corked_;
     Guarded<Queue> queue_{lock_class<"ib_cm.outbox">};

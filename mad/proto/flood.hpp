@@ -5,7 +5,8 @@
 
 namespace cmxx::proto {
 
-/// Notices when requests arrive faster than a pacing peer sends them.
+/// Notices when requests arrive faster than a pacing peer sends them. One thread reports
+/// requests, and any may ask.
 class FloodGauge {
 public:
     static constexpr u32 most_requests = Pacer::largest_window;
@@ -20,10 +21,13 @@ public:
             requests_ = 0;
         }
         if (++requests_ > most_requests)
-            flood_ends_ = now + memory;
+            __atomic_store_n(&flood_ends_, now + memory, __ATOMIC_RELAXED);
     }
 
-    bool is_flooded(Micros now) const { return now < flood_ends_; }
+    bool is_flooded(Micros now) const
+    {
+        return now < __atomic_load_n(&flood_ends_, __ATOMIC_RELAXED);
+    }
 
 private:
     Micros period_ends_ = 0;
