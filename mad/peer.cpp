@@ -129,6 +129,20 @@ PeerCache::PeerCache()
     bind_delayed_work<&PeerCache::second_look_, &PeerCache::evict_stranded>(*this);
 }
 
+void PeerCache::evict_idle(const auto& keep)
+{
+    int kept = 0;
+    // A peer that only the table holds can gain no holder while its part of the table is locked.
+    table_.sweep([&](Peer& peer) {
+        if (!peer.is_shared())
+            return Ref<Peer>::adopt(&peer);
+        keep(peer);
+        ++kept;
+        return Ref<Peer>();
+    });
+    room_.store(max<int>(kept, least_growth));
+}
+
 Result<Ref<Peer>> PeerCache::find(Port& port, const rdma_ah_attr& vector)
 {
     Ref<Peer> peer;
@@ -141,21 +155,8 @@ Result<Ref<Peer>> PeerCache::find(Port& port, const rdma_ah_attr& vector)
         slot.insert(*share(*peer).leak());
     }
     if (room_.subtract(1) == 1)
-        evict_idle(false);
+        evict_idle([](Peer&) {});
     return peer;
-}
-
-void PeerCache::evict_idle(bool drop_handles)
-{
-    int kept = 0;
-    // A peer that only the table holds can gain no holder while its part of the table is locked.
-    table_.sweep([&](Peer& peer) {
-        if (drop_handles)
-            peer.drop_handle();
-        kept += peer.is_shared();
-        return peer.is_shared() ? Ref<Peer>() : Ref<Peer>::adopt(&peer);
-    });
-    room_.store(max<int>(kept, least_growth));
 }
 
 void PeerCache::evict_stranded()
@@ -165,15 +166,23 @@ void PeerCache::evict_stranded()
             return Ref<Peer>();
         if (!peer.is_shared())
             return Ref<Peer>::adopt(&peer);
-        queue_delayed_work(manager->expiries.get(), &second_look_, HZ);
+        look_again();
         return Ref<Peer>();
     });
 }
 
+void PeerCache::look_again()
+{
+    queue_delayed_work(manager->expiries.get(), &second_look_, HZ);
+}
+
 void PeerCache::flush()
 {
-    evict_idle(true);
-    evict_stranded();
+    evict_idle([this](Peer& peer) {
+        peer.drop_handle();
+        if (peer.has_lost_its_source())
+            look_again();
+    });
 }
 
 void PeerCache::close()

@@ -110,8 +110,10 @@ public:
     void close();
 
 private:
-    void evict_idle(bool drop_handles);
+    /// Calls `keep` on each peer that stays.
+    void evict_idle(const auto& keep);
     void evict_stranded();
+    void look_again();
 
     Table<Peer, &Peer::hook, &Peer::key> table_{lock_class<"ib_cm.peers">};
     Atomic<int> room_{least_growth};
