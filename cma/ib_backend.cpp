@@ -245,10 +245,8 @@ bool translate(Id& id, const ib_cm_event& from, AddressVector& vector, rdma_cm_e
 /// Before the other side is known, and for a datagram QP, which has none.
 Result<> describe_unconnected_qp(Id& id, ib_qp_attr& attributes, int& mask)
 {
-    const bool roce = rdma_protocol_roce(id.id.device, id.id.port_num);
-    TRY(check(ib_find_cached_pkey(id.id.device, id.id.port_num,
-                                  roce ? default_pkey : ib_addr_get_pkey(&id.link()),
-                                  &attributes.pkey_index)));
+    TRY(check(
+        ib_find_cached_pkey(id.id.device, id.id.port_num, pkey_of(id.id), &attributes.pkey_index)));
     attributes.port_num = id.id.port_num;
     mask = IB_QP_STATE | IB_QP_PORT | IB_QP_PKEY_INDEX;
     if (!id.is_datagram()) {

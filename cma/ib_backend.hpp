@@ -4,10 +4,9 @@
 
 #include "cma/backend.hpp"
 #include "cma/ip_header.hpp"
+#include "cma/partition.hpp"
 
 namespace cmxx::cma {
-
-inline constexpr u16 default_pkey = 0xffff;
 
 class IbBackend : public Backend {
 public:

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /// The commands that read an id's addresses and paths.
+#include "cma/partition.hpp"
 #include "cma/user/commands.hpp"
 #include "cma/user/path_record.hpp"
 
 namespace cmxx::user {
 namespace {
-
-constexpr u16 default_pkey = 0xffff;
 
 struct PathsResponse {
     u32 count;
@@ -49,9 +48,7 @@ void describe_route(rdma_cm_id& id, rdma_ucm_query_route_resp& response)
     ib_user_path_rec& ends = response.ib_route[0];
     rdma_read_gids(&id, reinterpret_cast<ib_gid*>(ends.sgid), reinterpret_cast<ib_gid*>(ends.dgid));
     if (has_paths)
-        ends.pkey = rdma_protocol_roce(id.device, id.port_num)
-                        ? default_pkey
-                        : network_order(ib_addr_get_pkey(&id.route.addr.dev_addr));
+        ends.pkey = network_order(cma::pkey_of(id));
 }
 
 /// With `as_gids`, an IP address is given as the AF_IB address that it has resolved to.
