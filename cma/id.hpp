@@ -70,8 +70,7 @@ template <size_t Start, size_t End, class... Members> constexpr size_t room_afte
 {
     constexpr size_t used = [] {
         size_t at = Start;
-        ((at = (at + alignof(Members) - 1) / alignof(Members) * alignof(Members) + sizeof(Members)),
-         ...);
+        ((at = round_up(at, alignof(Members)) + sizeof(Members)), ...);
         return at;
     }();
     static_assert(used <= End, "this kernel's ib_core leaves too little room in an id");

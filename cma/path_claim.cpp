@@ -188,14 +188,14 @@ const ib_cm_event* PathClaim::review()
         has_answer && !leads_alike(path->primary(), doubted_->primary()) &&
         !cmxx_ib_cm_start_over(static_cast<ib_cm_id*>(id_->transport), failure_.has_value());
     if (!repeats && !failure_) {
-        was_silent_ = true;
+        checked_early_ = true;
         return nullptr;
     }
     stage_.store(Stage::fresh);
     if (repeats && repeat_request())
         return nullptr;
     // Unless the check came first, the administrator has vouched for the path since it failed.
-    if (std::exchange(unanswered_, false) && was_silent_)
+    if (std::exchange(unanswered_, false) && checked_early_)
         manager->paths.forget(*path);
     if (!failure_)
         failure_.emplace().event = IB_CM_REQ_ERROR;

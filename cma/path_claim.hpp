@@ -65,7 +65,8 @@ private:
     u32 proofs_seen_ = 0;
     u8 checks_ = 0;
     bool unanswered_ = false;
-    bool was_silent_ = false;
+    /// The administrator was asked again before the request had failed.
+    bool checked_early_ = false;
     Timer timer_;
 
     rdma_conn_param request_{};

@@ -64,10 +64,7 @@ public:
     }
 
 private:
-    using Number = std::underlying_type_t<State>;
-    static Number number(State state) { return static_cast<Number>(state); }
-
-    Atomic<Number> value_;
+    Atomic<std::underlying_type_t<State>> value_;
 };
 
 } // namespace cmxx::cma

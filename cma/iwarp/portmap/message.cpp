@@ -6,7 +6,7 @@ namespace {
 
 size_t padded(size_t size)
 {
-    return (size + NLA_ALIGNTO - 1) / NLA_ALIGNTO * NLA_ALIGNTO;
+    return round_up(size, NLA_ALIGNTO);
 }
 
 /// The text up to its terminator, or `most` bytes of it.
