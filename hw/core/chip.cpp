@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "hw/core/chip.hpp"
 
-#include "hw/core/patience.hpp"
+#include "hw/core/poll_until.hpp"
 
 namespace cmxx::hermon {
 namespace {
@@ -44,10 +44,8 @@ Result<> Chip::open()
 
 Result<> Chip::explain(const char* step, Result<> result) const
 {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): %pe takes an ERR_PTR.
-    const void* error = reinterpret_cast<void*>(static_cast<long>(result.status()));
     if (!result)
-        complain("cannot %s: %pe", step, error);
+        complain("cannot %s: %pe", step, pointer_or_error<void>(result.error()));
     return result;
 }
 

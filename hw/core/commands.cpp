@@ -2,7 +2,7 @@
 #include "hw/core/commands.hpp"
 
 #include "hw/core/names.hpp"
-#include "hw/core/patience.hpp"
+#include "hw/core/poll_until.hpp"
 
 namespace cmxx::hermon {
 namespace {
@@ -148,12 +148,12 @@ CommandRegister Commands::compose(Slot& slot, const Request& request) const
 }
 
 /// The control word is the last, and starts the command.
-Result<> Commands::post(Doorway& doorway, CommandRegister& command)
+Result<> Commands::post(LastCommand& last, CommandRegister& command)
 {
-    TRY(await_register(doorway));
-    doorway.toggle = !doorway.toggle;
-    doorway.opcode = command.control.opcode;
-    command.control.toggle = doorway.toggle;
+    TRY(await_register(last));
+    last.toggle = !last.toggle;
+    last.opcode = command.control.opcode;
+    command.control.toggle = last.toggle;
 
     const auto words = std::bit_cast<Words>(command);
     for (size_t word = 0; word < words.size(); ++word)
@@ -162,7 +162,7 @@ Result<> Commands::post(Doorway& doorway, CommandRegister& command)
 }
 
 /// Waits until the firmware has done with the register, and gives the status that it left there.
-Result<Status> Commands::await_register(const Doorway& doorway)
+Result<Status> Commands::await_register(const LastCommand& last)
 {
     constexpr u32 nobody_answers = ~0U;
     u32 word = 0;
@@ -172,10 +172,10 @@ Result<Status> Commands::await_register(const Doorway& doorway)
             return true;
         word = chip_.registers().read<u32>(offset_of(control_word));
         // Until the toggle matches, the read may have overtaken the last command's write.
-        return word == nobody_answers || (!control().go && control().toggle == doorway.toggle);
+        return word == nobody_answers || (!control().go && control().toggle == last.toggle);
     });
     if (!in_time)
-        return time_out(doorway.opcode);
+        return time_out(last.opcode);
     if (word == nobody_answers)
         give_up("the card is gone from the bus");
     TRY(require(!chip_.halted(), EIO));
@@ -184,9 +184,9 @@ Result<Status> Commands::await_register(const Doorway& doorway)
 
 Result<> Commands::run_by_polling(Slot& slot, CommandRegister& command)
 {
-    const auto doorway = doorway_.lock();
-    TRY(post(*doorway, command));
-    slot.status = TRY(await_register(*doorway));
+    const auto last = last_command_.lock();
+    TRY(post(*last, command));
+    slot.status = TRY(await_register(*last));
     slot.result = std::bit_cast<Be64>(std::array{
         chip_.registers().read<u32>(offset_of(output_word)),
         chip_.registers().read<u32>(offset_of(output_word + 1)),
@@ -198,7 +198,7 @@ Result<> Commands::run_by_event(Slot& slot, CommandRegister& command)
 {
     // Either give_up() sees this, or post() sees that the card is halted.
     slot.awaited.exchange(true);
-    TRY(post(*doorway_.lock(), command));
+    TRY(post(*last_command_.lock(), command));
     if (!slot.done.wait_for(command_seconds))
         return time_out(command.control.opcode);
     return require(!chip_.halted(), EIO);

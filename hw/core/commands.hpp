@@ -29,6 +29,12 @@ struct Request {
     u64* result = nullptr;  ///< the output, if that is no mailbox
 };
 
+/// Takes an MPT, EQ, CQ or SRQ from the card, without reading its context back.
+inline Request disabling(prm::Command opcode, u32 number)
+{
+    return {.opcode = opcode, .modifier = number, .variant = prm::modifier::disable_without_output};
+}
+
 /// The firmware's command interface. Commands sleep, but never allocate.
 class Commands : Pinned {
 public:
@@ -70,15 +76,15 @@ private:
     };
 
     /// The last command that was written to the register.
-    struct Doorway {
+    struct LastCommand {
         bool toggle = false;
         prm::Command opcode{};
     };
 
     Result<prm::Status> execute(const Request& request);
     prm::CommandRegister compose(Slot& slot, const Request& request) const;
-    Result<> post(Doorway& doorway, prm::CommandRegister& command);
-    Result<prm::Status> await_register(const Doorway& doorway);
+    Result<> post(LastCommand& last, prm::CommandRegister& command);
+    Result<prm::Status> await_register(const LastCommand& last);
     Result<> run_by_polling(Slot& slot, prm::CommandRegister& command);
     Result<> run_by_event(Slot& slot, prm::CommandRegister& command);
     Error time_out(prm::Command opcode);
@@ -90,7 +96,7 @@ private:
     semaphore vacancies_{};
     /// Last in, first out, so that one command after another finds its mailbox in the cache.
     Guarded<List<Slot, &Slot::hook>, TaskSpinLock> vacant_{lock_class<"hermon.slots">};
-    Guarded<Doorway, Mutex> doorway_{lock_class<"hermon.command">};
+    Guarded<LastCommand, Mutex> last_command_{lock_class<"hermon.command">};
 };
 
 } // namespace cmxx::hermon

@@ -51,11 +51,8 @@ EventQueue::EventQueue(Card& card) : card_(card)
 EventQueue::~EventQueue()
 {
     silence();
-    if (enabled_) {
-        card_.commands.take_back({.opcode = prm::Command::disable_eq,
-                                  .modifier = number_,
-                                  .variant = prm::modifier::disable_without_output});
-    }
+    if (enabled_)
+        card_.commands.take_back(disabling(prm::Command::disable_eq, number_));
 }
 
 Result<> EventQueue::open(unsigned vector, unsigned log_entries)

@@ -87,7 +87,6 @@ void Profile::choose_sizes(const prm::Capabilities& card, u64 ram_pages)
                  size.mtt);
 
     const unsigned log_groups = min(wanted_groups, card.log_max_groups);
-    log_group_size = max_log_group_size;
     groups = table(log_groups, (1U << log_groups) / 2, 1U << log_group_size);
 
     first_uar = max(prm::uar::eq_pages, card.reserved_uars);

@@ -35,8 +35,7 @@ struct Profile {
     TableLayout qps, srqs, cqs, eqs, mpts, mtts;
     /// The multicast table. Its lower half is the hash's buckets; the upper takes collisions.
     TableLayout groups;
-    unsigned log_group_size = 0; ///< of an entry, in bytes; at most max_log_group_size
-    static constexpr unsigned max_log_group_size = 9;
+    static constexpr unsigned log_group_size = 9; ///< of an entry, in bytes
 
     unsigned log_responder_reads = 0; ///< of each QP
     u32 special_qps = 0;              ///< the base for prm::special_qpn()

@@ -16,9 +16,7 @@ CompletionQueue::CompletionQueue() : device_(Device::of(core().device)), card_(d
 CompletionQueue::~CompletionQueue()
 {
     if (enabled_)
-        card_.commands.take_back({.opcode = prm::Command::disable_cq,
-                                  .modifier = number(),
-                                  .variant = prm::modifier::disable_without_output});
+        card_.commands.take_back(disabling(prm::Command::disable_cq, number()));
     subscription_.close();
     {
         const auto cqs = device_.kernel_cqs.lock();

@@ -53,7 +53,7 @@ Result<> Device::identify()
     core_->node_guid = node.node_guid.raw();
     limits = limits_of(card, node);
     limits.max_mcast_grp = groups.capacity();
-    limits.max_mcast_qp_attach = groups.members_each();
+    limits.max_mcast_qp_attach = Groups::most_members;
     limits.max_total_mcast_qp_attach = limits.max_mcast_grp * limits.max_mcast_qp_attach;
 
     const auto text = TRY(port(1).get<prm::NodeDescription>(SubnetAttribute::node_description));

@@ -18,12 +18,6 @@ Request Groups::Group::write_request() const
     return {.opcode = prm::Command::write_group, .modifier = index, .input = bytes_of(entry)};
 }
 
-u32 Groups::members_each() const
-{
-    return ((1U << card_.profile.log_group_size) - sizeof(prm::GroupHeader)) /
-           sizeof(prm::GroupMember);
-}
-
 Groups::Group* Groups::find(const auto& wanted)
 {
     for (Group& group : groups_) {
@@ -50,7 +44,7 @@ Result<> Groups::attach(const Gid& gid, u32 qpn, bool block_loopback)
         ++group->attachments[place];
         return {};
     }
-    TRY(require(count < members_each(), ENOMEM));
+    TRY(require(count < most_members, ENOMEM));
     prm::overwrite(members[count], member);
     group->attachments[count] = 1;
     header.members = count + 1;

@@ -8,18 +8,17 @@ namespace cmxx::hermon::verbs {
 /// The card's hash table of multicast groups. The driver keeps a copy, and so never reads it.
 class Groups : Pinned {
 public:
+    static constexpr u32 most_members =
+        ((1U << Profile::log_group_size) - sizeof(prm::GroupHeader)) / sizeof(prm::GroupMember);
+
     explicit Groups(Card& card) : card_(card) {}
 
     u32 capacity() const { return card_.profile.groups.entries(); }
-    u32 members_each() const;
 
     Result<> attach(const Gid& gid, u32 qpn, bool block_loopback);
     Result<> detach(const Gid& gid, u32 qpn);
 
 private:
-    static constexpr size_t most_members =
-        ((1U << Profile::max_log_group_size) - sizeof(prm::GroupHeader)) / sizeof(prm::GroupMember);
-
     struct Group {
         struct Entry {
             prm::GroupHeader header;

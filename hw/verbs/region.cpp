@@ -70,9 +70,7 @@ Result<> Key::enable(ib_pd* domain, prm::Mpt& entry)
 Result<> Key::disable()
 {
     if (enabled_)
-        enabled_ = !card_->commands.take_back({.opcode = prm::Command::disable_mpt,
-                                               .modifier = index_.value(),
-                                               .variant = prm::modifier::disable_without_output});
+        enabled_ = !card_->commands.take_back(disabling(prm::Command::disable_mpt, index_.value()));
     return require(!enabled_, EBUSY);
 }
 

@@ -23,9 +23,7 @@ SharedQueue::SharedQueue() : card_(Device::of(core().device).card) {}
 SharedQueue::~SharedQueue()
 {
     if (enabled_)
-        card_.commands.take_back({.opcode = prm::Command::disable_srq,
-                                  .modifier = number(),
-                                  .variant = prm::modifier::disable_without_output});
+        card_.commands.take_back(disabling(prm::Command::disable_srq, number()));
 }
 
 Result<> SharedQueue::open(ib_srq_init_attr* wanted, ib_udata* user)
