@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hw/verbs/context.hpp"
+#include "hw/verbs/memory.hpp"
 #include "hw/verbs/work_ring.hpp"
 #include "kernel/memory.hpp"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hw/verbs/context.hpp"
+#include "hw/verbs/memory.hpp"
 #include "hw/verbs/work_ring.hpp"
 
 namespace cmxx::hermon::verbs {
@@ -59,14 +60,20 @@ private:
     void on_event(prm::EventType type) override;
     void deliver_events();
 
+    // attributes.cpp
     Result<Settings> settings_after(const ib_qp_attr& wanted, int mask) const;
     void describe(const Settings& settings, prm::QpContext& context);
+    Result<> encode(u32 port, const ib_qp_attr& wanted, int mask, prm::QpContext& context);
+    static void decode(const prm::QpContext& context, bool has_paths, ib_qp_attr& attributes);
+
+    // transitions.cpp
     Result<> advance(ib_qp_state from, ib_qp_state to, const ib_qp_attr& wanted, int mask);
     Result<> enter_error();
     void leave_card();
     void reset();
     void stop_port();
 
+    // post.cpp
     Result<> write_send(u32 counter, const ib_send_wr& request);
     // packet.cpp
     Result<> write_packet(SendWqe wqe, const ib_ud_wr& request);

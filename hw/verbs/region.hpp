@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hw/verbs/context.hpp"
+#include "hw/verbs/memory.hpp"
 #include "kernel/memory.hpp"
 
 namespace cmxx::hermon::verbs {
