@@ -78,7 +78,7 @@ void Node::check_at_rest()
 
 Outcome simulate(const Scenario& scenario, Pairing pairing, u64 seed)
 {
-    World world{.scenario = scenario, .dice = Dice(seed), .nodes = {}};
+    World world{.scenario = scenario, .dice = Dice64(seed), .nodes = {}};
     for (u32 number = 0; number < scenario.nodes; ++number) {
         const bool serves = scenario.all_to_all ? number % 2 == 0 : number == 0;
         world.nodes.emplace_back(world, number, serves ? pairing.server : pairing.client);

@@ -20,7 +20,7 @@ struct World {
     }
 
     const Scenario& scenario;
-    Dice dice;
+    Dice64 dice;
     Timeline timeline{};
     std::deque<Node> nodes;
     Outcome outcome{};

@@ -3,7 +3,7 @@
 
 namespace cmxx::simulator {
 
-TickingHost::TickingHost(Timeline& timeline, Dice& dice, Policy policy, Settings settings)
+TickingHost::TickingHost(Timeline& timeline, Dice64& dice, Policy policy, Settings settings)
     : timeline_(timeline), tick_phase_(second + dice.below(tick))
 {
     if (policy == Policy::fixed_timer) {

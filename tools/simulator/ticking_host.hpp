@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "tools/simulator/dice.hpp"
+#include "tools/dice.hpp"
 #include "tools/simulator/stack.hpp"
 
 namespace cmxx::simulator {
@@ -14,7 +14,7 @@ public:
     static constexpr Micros tick = 4 * millisecond;
 
 protected:
-    TickingHost(Timeline& timeline, Dice& dice, Policy policy, Settings settings);
+    TickingHost(Timeline& timeline, Dice64& dice, Policy policy, Settings settings);
 
     Micros clock() const final;
     void wake(Id id, Micros deadline) final;

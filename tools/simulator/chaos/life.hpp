@@ -39,7 +39,7 @@ private:
     void perform(Party& party, Verb verb, u32 peer = 0);
 
     World& world_;
-    Dice& dice_;
+    Dice64& dice_;
     u32 node_;
     Site& site_;
     bool ours_;

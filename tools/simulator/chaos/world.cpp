@@ -11,7 +11,7 @@ constexpr Micros longest_run = 100'000 * second;
 /// Lives that do not mean to share communication ids begin at least this far apart.
 constexpr u32 ids_for_a_life = 1 << 16;
 
-Terms draw_terms(Dice& dice)
+Terms draw_terms(Dice64& dice)
 {
     return {.retries = dice.pick<u8>({0, 1, 2, 3, 3, 5, 7, 15}),
             .response_timeout = dice.pick<u8>({10, 14, 16, 18, 20}),
@@ -20,7 +20,7 @@ Terms draw_terms(Dice& dice)
 
 } // namespace
 
-Conditions::Conditions(Dice& dice)
+Conditions::Conditions(Dice64& dice)
     : has_linux(dice.chance(15)), terms(has_linux ? Terms{} : draw_terms(dice)),
       timeout(proto::from_exponent(terms.response_timeout)), crowded(dice.below(200) == 0),
       nodes(crowded ? 2 : 2 + dice.below(3)),

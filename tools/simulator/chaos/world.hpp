@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "tools/simulator/chaos/audit.hpp"
-#include "tools/simulator/dice.hpp"
+#include "tools/dice.hpp"
 
 namespace cmxx::simulator::chaos {
 
@@ -13,7 +13,7 @@ class Life;
 
 /// How bad things are in a world. Drawing these afresh for each reaches more than one mix would.
 struct Conditions {
-    explicit Conditions(Dice& dice);
+    explicit Conditions(Dice64& dice);
 
     bool has_linux;
     Terms terms;
@@ -67,7 +67,7 @@ public:
 
     void note(u32 node, Incident incident);
 
-    Dice dice;
+    Dice64 dice;
     const Conditions conditions;
     Timeline timeline;
     Tally& tally;

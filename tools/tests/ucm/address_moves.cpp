@@ -9,7 +9,7 @@ namespace cmxx::ucm {
 Address Walk::local_address(const Id& id)
 {
     const uint16_t port = dice_.among(ports_);
-    if (dice_.percent(8))
+    if (dice_.chance(8))
         return Address::infiniband("::", id.port_space, port);
     return Address::ip(dice_.pick({host::own, host::own, host::own_second, host::own6,
                                    host::link_local, "0.0.0.0", "0.0.0.0", "::", "::"}),
@@ -23,14 +23,14 @@ Address Walk::remote_address(const Id& id)
     for (const Id& other : ids_)
         if (other.stage == Stage::listening && other.port_space == id.port_space)
             served.push_back(other.local);
-    if (dice_.percent(15))
+    if (dice_.chance(15))
         return odd_address();
     const Address target =
-        served.empty() || dice_.percent(8) ? local_address(id) : dice_.among(served);
+        served.empty() || dice_.chance(8) ? local_address(id) : dice_.among(served);
     if (!target.is_wildcard_or_loopback())
         return target;
     const sa_family_t family = id.local.family ?: target.family;
-    const bool ipv4 = family == AF_INET || (!id.local.family && dice_.percent(25));
+    const bool ipv4 = family == AF_INET || (!id.local.family && dice_.chance(25));
     return Address::ip(ipv4 ? dice_.pick({host::own, host::own_second})
                             : dice_.pick({host::own6, host::link_local}),
                        target.port());
@@ -39,7 +39,7 @@ Address Walk::remote_address(const Id& id)
 Address Walk::odd_address()
 {
     const uint16_t port = dice_.among(ports_);
-    if (dice_.percent(25)) {
+    if (dice_.chance(25)) {
         const char* gid = dice_.pick({"::", "::1", host::own, host::link_local, host::silent6});
         Address made = Address::infiniband(
             gid, dice_.pick<uint16_t>({RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IB, 0}), port);
@@ -51,9 +51,9 @@ Address Walk::odd_address()
                     host::silent, host::silent6, host::behind_gateway, host::without_device,
                     host::unroutable, host::unroutable6, host::link_local, host::own6}),
         port);
-    if (made.family == AF_INET6 && dice_.percent(40))
+    if (made.family == AF_INET6 && dice_.chance(40))
         made.v6.sin6_scope_id = dice_.pick({0, 1, 999});
-    if (dice_.percent(8))
+    if (dice_.chance(8))
         made.family = dice_.pick({AF_UNSPEC, AF_UNIX, AF_PACKET});
     return made;
 }
@@ -64,22 +64,22 @@ void Walk::create()
     id.port_space = dice_.pick<uint16_t>({RDMA_PS_TCP, RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IB});
     id.qp_type = dice_.pick<uint8_t>(
         {IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD, IBV_QPT_XRC_SEND, IBV_QPT_XRC_RECV, 0});
-    if (!ids_.empty() && dice_.percent(70)) {
+    if (!ids_.empty() && dice_.chance(70)) {
         const auto listener = std::ranges::find(ids_, Stage::listening, &Id::stage);
         const Id& model =
-            listener != ids_.end() && dice_.percent(60) ? *listener : dice_.among(ids_);
+            listener != ids_.end() && dice_.chance(60) ? *listener : dice_.among(ids_);
         id.port_space = model.port_space;
         if (model.qp_type == IBV_QPT_XRC_RECV)
             id.qp_type = IBV_QPT_XRC_SEND;
         else if (model.qp_type)
             id.qp_type = model.qp_type;
     }
-    if (dice_.percent(6)) {
+    if (dice_.chance(6)) {
         id.port_space = dice_.pick<uint16_t>({RDMA_PS_IPOIB, RDMA_PS_IB, 0});
-        id.qp_type = dice_.any();
+        id.qp_type = dice_.word();
     }
     // Without a uid it gets no events.
-    const rdma_ucm_create_id command{dice_.percent(2) ? 0 : id.name, 0, id.port_space, id.qp_type};
+    const rdma_ucm_create_id command{dice_.chance(2) ? 0 : id.name, 0, id.port_space, id.qp_type};
     const Reply reply = issue(id, Command::create_id, command,
                               fmt::format("ps {:#x} qp {} uid {} channel {}", id.port_space,
                                           id.qp_type, command.uid, id.channel),
@@ -109,7 +109,7 @@ void Walk::destroy(Id& id)
         return;
     }
     // Only at once are its handles sure to be stale: Linux soon uses them again.
-    if (dice_.percent(30)) {
+    if (dice_.chance(30)) {
         (this->*dice_.pick({&Walk::query, &Walk::leave, &Walk::notify}))(id);
         ++coverage_["stale_handle"];
     }
@@ -135,7 +135,7 @@ void Walk::migrate(Id& id)
     const std::array<int, 4> sources{channels_[id.channel].descriptor(),
                                      channels_[(id.channel + 1) % channels_.size()].descriptor(),
                                      STDERR_FILENO, 999};
-    const size_t source = dice_.percent(80) ? 0 : dice_.below(sources.size());
+    const size_t source = dice_.chance(80) ? 0 : dice_.below(sources.size());
     const rdma_ucm_migrate_id command{.fd = static_cast<uint32_t>(sources[source])};
     const Reply reply =
         issue(to, id, Command::migrate_id, command, fmt::format("source {} to {}", source, to),
@@ -151,15 +151,15 @@ void Walk::migrate(Id& id)
 void Walk::bind(Id& id, const Address& address)
 {
     Address local = address;
-    if (local.family == AF_INET6 && dice_.percent(20))
-        local.v6.sin6_flowinfo = dice_.any();
+    if (local.family == AF_INET6 && dice_.chance(20))
+        local.v6.sin6_flowinfo = dice_.word();
     rdma_ucm_bind_ip older{};
     local.copy_to(older.addr);
     rdma_ucm_bind newer = bind_command(0, local);
-    if (dice_.percent(4))
-        dice_.percent(50) ? ++newer.reserved : --newer.addr_size;
-    const Reply reply = dice_.percent(40) ? issue(id, Command::bind_ip, older, local.text())
-                                          : issue(id, Command::bind, newer, local.text());
+    if (dice_.chance(4))
+        dice_.chance(50) ? ++newer.reserved : --newer.addr_size;
+    const Reply reply = dice_.chance(40) ? issue(id, Command::bind_ip, older, local.text())
+                                         : issue(id, Command::bind, newer, local.text());
     if (reply) {
         id.local = local;
         id.stage = Stage::bound;
@@ -191,9 +191,9 @@ void Walk::resolve(Id& id)
     if (queue_pairs_.is_iwarp() && remote.is_wildcard_or_loopback())
         return;
     Address local{};
-    if (dice_.percent(25)) {
-        local = dice_.percent(85) ? local_address(id) : odd_address();
-        if (local.family != remote.family && dice_.percent(85))
+    if (dice_.chance(25)) {
+        local = dice_.chance(85) ? local_address(id) : odd_address();
+        if (local.family != remote.family && dice_.chance(85))
             local = {};
     }
     // Deliberate: scope-is-honoured.
@@ -204,11 +204,11 @@ void Walk::resolve(Id& id)
     local.copy_to(older.src_addr);
     remote.copy_to(older.dst_addr);
     rdma_ucm_resolve_addr newer = resolve_command(0, remote, local);
-    if (dice_.percent(4))
-        dice_.percent(50) ? ++newer.reserved : ++*dice_.pick({&newer.src_size, &newer.dst_size});
+    if (dice_.chance(4))
+        dice_.chance(50) ? ++newer.reserved : ++*dice_.pick({&newer.src_size, &newer.dst_size});
     const std::string details = fmt::format("{} from {}", remote.text(), local.text());
-    const Reply reply = dice_.percent(40) ? issue(id, Command::resolve_ip, older, details)
-                                          : issue(id, Command::resolve_addr, newer, details);
+    const Reply reply = dice_.chance(40) ? issue(id, Command::resolve_ip, older, details)
+                                         : issue(id, Command::resolve_addr, newer, details);
     if (!reply) {
         // Deliberate: failed-resolve-leaves-no-trace.
         if (id.local.family && id.local.family != remote.family &&
@@ -229,7 +229,7 @@ void Walk::listen(Id& id)
     // Deliberate: full-backlog. These are never reached.
     const uint32_t backlog = dice_.pick({0U, 100U, 5000U, ~0U});
     if (!issue(id, Command::listen, rdma_ucm_listen{0, backlog}, std::to_string(backlog))) {
-        if (id.stage == Stage::bound && dice_.percent(50))
+        if (id.stage == Stage::bound && dice_.chance(50))
             id.stage = Stage::finished;
         return;
     }
@@ -241,7 +241,7 @@ void Walk::listen(Id& id)
 void Walk::join(Id& id)
 {
     const Address group =
-        dice_.percent(85)
+        dice_.chance(85)
             ? Address::ip(dice_.pick({"239.1.1.1", "239.1.1.2", "224.0.0.9", "ff0e::1"}))
             : odd_address();
     const uint32_t name = ++last_name_;
@@ -249,10 +249,10 @@ void Walk::join(Id& id)
     group.copy_to(older.addr);
     rdma_ucm_join_mcast newer = join_command(0, name, group);
     newer.join_flags = dice_.pick({0, 0, 0, 1, 1, 1, 2});
-    newer.addr_size += dice_.percent(4);
+    newer.addr_size += dice_.chance(4);
     const std::string details =
         fmt::format("{} flags {} as #{}", group.text(), newer.join_flags, name);
-    const Reply reply = dice_.percent(40)
+    const Reply reply = dice_.chance(40)
                             ? issue(id, Command::join_ip_mcast, older, details, sizeof(uint32_t))
                             : issue(id, Command::join_mcast, newer, details, sizeof(uint32_t));
     if (reply)

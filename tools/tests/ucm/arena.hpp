@@ -7,7 +7,7 @@
 #include <atomic>
 #include <deque>
 
-#include "dice.hpp"
+#include "tools/dice.hpp"
 #include "endpoint.hpp"
 #include "iwarp_qps.hpp"
 #include "tools/cmxx/error.hpp"
@@ -29,7 +29,7 @@ public:
     }
 
     const Channel& blocking_channel() const { return channels.back(); }
-    const Channel& polled_channel(Dice& dice) const
+    const Channel& polled_channel(Dice32& dice) const
     {
         return channels[dice.below(channels.size() - 1)];
     }
@@ -48,7 +48,7 @@ public:
     }
 
     /// The id that it displaces is destroyed, so that there are never many.
-    void share(Dice& dice, const Endpoint& id)
+    void share(Dice32& dice, const Endpoint& id)
     {
         std::unique_lock guard(mutex_);
         Endpoint displaced = std::exchange(dice.among(ids_), id);
@@ -57,7 +57,7 @@ public:
             displaced.destroy();
     }
 
-    std::optional<Endpoint> any_id(Dice& dice)
+    std::optional<Endpoint> any_id(Dice32& dice)
     {
         std::unique_lock guard(mutex_);
         Endpoint id = dice.among(ids_);

@@ -35,7 +35,7 @@ uint8_t Walk::data_size(size_t most)
     // siw's length wraps with more than this, and the other side then reads out of bounds.
     if (queue_pairs_.is_iwarp())
         most = 251;
-    else if (dice_.percent(8))
+    else if (dice_.chance(8))
         return dice_.pick<size_t>({most + 1, 255});
     return dice_.pick<size_t>({0, most, dice_.below(most)});
 }
@@ -43,11 +43,11 @@ uint8_t Walk::data_size(size_t most)
 rdma_ucm_conn_param Walk::parameters(size_t most_data)
 {
     const auto small = [&] {
-        return static_cast<uint8_t>(dice_.percent(95) ? dice_.below(9) : dice_.any());
+        return static_cast<uint8_t>(dice_.chance(95) ? dice_.below(9) : dice_.word());
     };
     rdma_ucm_conn_param made{
         .qp_num = queue_pairs_.fresh(),
-        .qkey = dice_.percent(50) ? 0 : dice_.any(),
+        .qkey = dice_.chance(50) ? 0 : dice_.word(),
         .private_data_len = data_size(most_data),
         .srq = small(),
         .responder_resources = small(),
@@ -58,20 +58,20 @@ rdma_ucm_conn_param Walk::parameters(size_t most_data)
         .valid = 1,
     };
     dice_.fill(made.private_data);
-    if (queue_pairs_.is_iwarp() && dice_.percent(5))
+    if (queue_pairs_.is_iwarp() && dice_.chance(5))
         made.qp_num = no_such_qp;
-    if (dice_.percent(20))
-        made.qp_num |= dice_.any() << 24;
+    if (dice_.chance(20))
+        made.qp_num |= dice_.word() << 24;
     return made;
 }
 
 void Walk::resolve_route(Id& id)
 {
-    const uint32_t timeout = dice_.percent(5) ? 0 : resolve_timeout_ms;
+    const uint32_t timeout = dice_.chance(5) ? 0 : resolve_timeout_ms;
     if (issue(id, Command::resolve_route, rdma_ucm_resolve_route{0, timeout},
               std::to_string(timeout)))
         id.stage = Stage::routed;
-    else if (id.stage == Stage::resolved && dice_.percent(50))
+    else if (id.stage == Stage::resolved && dice_.chance(50))
         id.stage = Stage::finished;
 }
 
@@ -80,11 +80,11 @@ void Walk::set_path(Id& id)
     const auto selected = [&](uint32_t value) { return static_cast<uint8_t>(2 << 6 | value); };
     const uint8_t lifetime = 12 + dice_.below(6);
     ibv_path_record path{
-        .service_id = dice_.any(),
+        .service_id = dice_.word(),
         .flowlabel_hoplimit = htobe32(dice_.below(1 << 20) << 8 | (2 + dice_.below(250))),
-        .tclass = static_cast<uint8_t>(dice_.any()),
+        .tclass = static_cast<uint8_t>(dice_.word()),
         .reversible_numpath = 0x80,
-        .pkey = static_cast<uint16_t>(dice_.percent(95) ? 0xffff : 0x1234),
+        .pkey = static_cast<uint16_t>(dice_.chance(95) ? 0xffff : 0x1234),
         .qosclass_sl = htobe16(dice_.below(16)),
         .mtu = selected(1 + dice_.below(5)),
         .rate = selected(2 + dice_.below(8)),
@@ -98,13 +98,13 @@ void Walk::set_path(Id& id)
     std::array<ib_path_rec_data, 3> records{};
     const size_t count = 1 + dice_.below(records.size());
     ib_path_rec_data& chosen = records[dice_.below(count)];
-    chosen.flags = dice_.percent(90) ? usable_path : dice_.below(64);
+    chosen.flags = dice_.chance(90) ? usable_path : dice_.below(64);
     memcpy(chosen.path_rec, &path, sizeof(path));
     const rdma_ucm_set_option command{
-        .optval = pointer_to(dice_.percent(95) ? static_cast<void*>(&records) : forbidden_page()),
+        .optval = pointer_to(dice_.chance(95) ? static_cast<void*>(&records) : forbidden_page()),
         .level = RDMA_OPTION_IB,
         .optname = RDMA_OPTION_IB_PATH,
-        .optlen = static_cast<uint32_t>(count * sizeof(chosen) - dice_.percent(5))};
+        .optlen = static_cast<uint32_t>(count * sizeof(chosen) - dice_.chance(5))};
     if (issue(id, Command::set_option, command,
               fmt::format("path flags {} size {} pkey {:x}", chosen.flags, command.optlen,
                           path.pkey))) {
@@ -131,7 +131,7 @@ Walk::Reply Walk::set_id_option(Id& id, uint32_t option, int value)
 void Walk::set_option(Id& id)
 {
     const uint32_t option = dice_.below(4);
-    if (dice_.percent(80)) {
+    if (dice_.chance(80)) {
         const int value = option == RDMA_OPTION_ID_TOS           ? dice_.below(256)
                           : option == RDMA_OPTION_ID_ACK_TIMEOUT ? dice_.below(20)
                                                                  : dice_.pick({0, 1, 1, 256, -1});
@@ -139,7 +139,7 @@ void Walk::set_option(Id& id)
         return;
     }
     const std::array<uint8_t, 80> zeros{};
-    const bool readable = dice_.percent(70);
+    const bool readable = dice_.chance(70);
     const rdma_ucm_set_option command{pointer_to(readable ? zeros.data() : forbidden_page()), 0,
                                       dice_.below(3), dice_.pick({option, 9U}),
                                       dice_.pick({0U, 2U, 8U, 72U, 1U << 30})};
@@ -159,21 +159,21 @@ void Walk::connect(Id& id)
         return;
     }
     rdma_ucm_connect command{.conn_param = parameters(id.qp_type == IBV_QPT_UD ? 180 : 56),
-                             .ece = {dice_.any(), dice_.any()}};
-    command.conn_param.valid = dice_.percent(97);
+                             .ece = {dice_.word(), dice_.word()}};
+    command.conn_param.valid = dice_.chance(97);
     // A number that is in use means a stale connection. In a REP, the outcome would await a retry.
     const auto live = std::ranges::find_if(ids_, [](const Id& other) {
         return other.qp_number && other.stage >= Stage::connecting &&
                other.stage <= Stage::established;
     });
-    if (!queue_pairs_.is_iwarp() && live != ids_.end() && dice_.percent(30))
+    if (!queue_pairs_.is_iwarp() && live != ids_.end() && dice_.chance(30))
         command.conn_param.qp_num = live->qp_number;
     if (issue(id.channel, id, Command::connect, command, text_of(command.conn_param),
               {sizeof(command), 0, offsetof(rdma_ucm_connect, ece)})) {
         id.stage = Stage::connecting;
         id.may_have_failed = true;
         id.qp_number = command.conn_param.qp_num;
-    } else if (id.stage == Stage::routed && dice_.percent(40)) {
+    } else if (id.stage == Stage::routed && dice_.chance(40)) {
         id.stage = Stage::finished;
     }
 }
@@ -185,7 +185,7 @@ void Walk::accept(Id& id, bool with_parameters)
     const bool is_datagram = id.qp_type == IBV_QPT_UD;
     rdma_ucm_accept command{.uid = id.name,
                             .conn_param = parameters(is_datagram ? 136 : 196),
-                            .ece = {dice_.any(), dice_.any()}};
+                            .ece = {dice_.word(), dice_.word()}};
     command.conn_param.valid = with_parameters;
     const Reply reply = issue(id.channel, id, Command::accept, command, text_of(command.conn_param),
                               {sizeof(command), 0, offsetof(rdma_ucm_accept, ece)});
@@ -249,7 +249,7 @@ void Walk::query(Id& id)
                      {sizeof(command), size, sizeof(command), older_size});
     };
     std::string seen;
-    if (dice_.percent(35)) {
+    if (dice_.chance(35)) {
         using Route = rdma_ucm_query_route_resp;
         if (const Reply reply =
                 ask(Command::query_route, sizeof(Route), offsetof(Route, ibdev_index)))
@@ -270,7 +270,7 @@ void Walk::query(Id& id)
 
 void Walk::describe_qp(Id& id)
 {
-    const uint32_t state = dice_.percent(85) ? IBV_QPS_INIT + dice_.below(3) : dice_.below(9);
+    const uint32_t state = dice_.chance(85) ? IBV_QPS_INIT + dice_.below(3) : dice_.below(9);
     const Reply reply = issue(id, Command::init_qp_attr, rdma_ucm_init_qp_attr{.qp_state = state},
                               std::to_string(state), sizeof(ib_uverbs_qp_attr));
     if (reply)

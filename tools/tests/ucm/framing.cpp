@@ -15,10 +15,10 @@ constexpr std::array flaw_names{
 
 Walk::Flaw Walk::choose_flaw()
 {
-    if (careful_ || dice_.percent(80))
+    if (careful_ || dice_.chance(80))
         return Flaw::none;
-    return dice_.percent(40) ? Flaw::older_struct
-                             : static_cast<Flaw>(dice_.below(flaw_names.size()));
+    return dice_.chance(40) ? Flaw::older_struct
+                            : static_cast<Flaw>(dice_.below(flaw_names.size()));
 }
 
 int Walk::write(size_t channel, Command command, Bytes body, Sizes sizes, Flaw flaw)
@@ -27,7 +27,7 @@ int Walk::write(size_t channel, Command command, Bytes body, Sizes sizes, Flaw f
     std::vector<uint8_t> bytes = frame(command, body, sizes.output);
     bytes.resize(bytes.size() + spare, 0xff);
     auto& header = *reinterpret_cast<rdma_ucm_cmd_hdr*>(bytes.data());
-    const auto less_than = [&](size_t size) { return dice_.percent(50) ? size - 1 : size / 2; };
+    const auto less_than = [&](size_t size) { return dice_.chance(50) ? size - 1 : size / 2; };
 
     if (flaw == Flaw::older_struct) {
         header.in = sizes.older_input;

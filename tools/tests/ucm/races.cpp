@@ -29,7 +29,7 @@ public:
     {
         for (;;) {
             const Channel& channel = arena_.polled_channel(dice_);
-            if (dice_.percent(85) && react(channel))
+            if (dice_.chance(85) && react(channel))
                 continue;
             const uint32_t choice = dice_.below(100);
             if (choice < 20)
@@ -76,13 +76,13 @@ private:
     {
         arena_.qps.age();
         Endpoint id{&dice_.among(arena_.channels)};
-        const bool is_datagram = dice_.percent(25);
+        const bool is_datagram = dice_.chance(25);
         if (id.create(is_datagram ? RDMA_PS_UDP : RDMA_PS_TCP))
             return;
         arena_.share(dice_, id);
-        if (dice_.percent(30))
+        if (dice_.chance(30))
             listen(id);
-        else if (is_datagram && dice_.percent(50))
+        else if (is_datagram && dice_.chance(50))
             bind(id, own(0)) ?: join(id);
         else
             resolve(id);
@@ -90,7 +90,7 @@ private:
 
     int bind(const Endpoint& id, const Address& local)
     {
-        if (dice_.percent(50))
+        if (dice_.chance(50))
             return id.bind(local);
         rdma_ucm_bind_ip command{.id = id.handle};
         local.copy_to(command.addr);
@@ -99,10 +99,10 @@ private:
 
     void listen(const Endpoint& id)
     {
-        if (dice_.percent(20))
+        if (dice_.chance(20))
             set_option(id, RDMA_OPTION_ID_REUSEADDR, 1);
         const Address wildcard = Address::ip(dice_.pick({"::", "0.0.0.0"}), any_port());
-        if (!bind(id, dice_.percent(40) ? wildcard : own(any_port())))
+        if (!bind(id, dice_.chance(40) ? wildcard : own(any_port())))
             id.listen(backlog_for(id));
     }
 
@@ -120,7 +120,7 @@ private:
         const Address remote = own(any_port());
         rdma_ucm_resolve_ip command{.id = id.handle, .timeout_ms = resolve_timeout_ms};
         remote.copy_to(command.dst_addr);
-        dice_.percent(50) ? id.resolve(remote) : id.channel->send(Command::resolve_ip, command);
+        dice_.chance(50) ? id.resolve(remote) : id.channel->send(Command::resolve_ip, command);
     }
 
     int join(const Endpoint& id)
@@ -129,7 +129,7 @@ private:
         rdma_ucm_join_ip_mcast command{.uid = Endpoint::uid, .id = id.handle};
         address.copy_to(command.addr);
         uint32_t group = 0;
-        const int error = dice_.percent(50)
+        const int error = dice_.chance(50)
                               ? id.join(address, Endpoint::uid, group)
                               : id.channel->ask(Command::join_ip_mcast, command, group);
         if (!error)
@@ -158,7 +158,7 @@ private:
     {
         const std::optional<int> device = device_of(id);
         const IwarpQps::Qp qp = device ? arena_.qps.fresh(*device) : nullptr;
-        const uint32_t invented = 0x100000 + dice_.below(dice_.percent(5) ? 2 : 0x700000);
+        const uint32_t invented = 0x100000 + dice_.below(dice_.chance(5) ? 2 : 0x700000);
         const rdma_ucm_conn_param parameters{.qp_num = qp ? qp->qp_num : invented,
                                              .private_data = {from_program},
                                              .private_data_len =
@@ -191,16 +191,16 @@ private:
             answer_request(id, *event);
             break;
         case EventKind::connect_response:
-            if (dice_.percent(90))
+            if (dice_.chance(90))
                 id.accept();
             break;
         case EventKind::multicast_join:
-            if (dice_.percent(50))
+            if (dice_.chance(50))
                 id.leave(event->id);
             break;
         case EventKind::established:
         case EventKind::disconnected:
-            if (dice_.percent(60))
+            if (dice_.chance(60))
                 id.disconnect();
             break;
         default:
@@ -214,11 +214,11 @@ private:
         if (request.param.conn.private_data[0] == from_kernel)
             arena_.count("request of the kernel");
         arena_.share(dice_, id);
-        if (dice_.percent(15)) {
+        if (dice_.chance(15)) {
             id.reject();
-        } else if (dice_.percent(95)) {
+        } else if (dice_.chance(95)) {
             shake_hands(id, Command::accept);
-            if (dice_.percent(15))
+            if (dice_.chance(15))
                 notify(id);
         }
     }
@@ -254,7 +254,7 @@ private:
         if (dice_.below(150) == 0 && &channel != &arena_.blocking_channel()) {
             channel.reopen();
             arena_.count("close");
-        } else if (dice_.percent(25)) {
+        } else if (dice_.chance(25)) {
             id->migrate(dice_.among(arena_.channels));
         } else {
             misuse(*id, static_cast<Command>(dice_.below(static_cast<size_t>(Command::unknown))));
@@ -275,7 +275,7 @@ private:
             resolve(id);
             break;
         case Command::resolve_route:
-            dice_.percent(50) ? borrow_path(id) : void(id.resolve_route());
+            dice_.chance(50) ? borrow_path(id) : void(id.resolve_route());
             break;
         case Command::connect:
         case Command::accept:
@@ -298,8 +298,8 @@ private:
             id.channel->send(command, rdma_ucm_set_option{.id = id.handle});
             break;
         case Command::set_option:
-            dice_.percent(50) ? set_option(id, RDMA_OPTION_ID_TOS, uint8_t{32})
-                              : set_option(id, RDMA_OPTION_ID_AFONLY, dice_.below(2));
+            dice_.chance(50) ? set_option(id, RDMA_OPTION_ID_TOS, uint8_t{32})
+                             : set_option(id, RDMA_OPTION_ID_AFONLY, dice_.below(2));
             break;
         case Command::notify:
             notify(id);
@@ -322,7 +322,7 @@ private:
     }
 
     Arena& arena_;
-    Dice dice_;
+    Dice32 dice_;
 };
 
 } // namespace
@@ -335,9 +335,9 @@ void run_races(uint32_t seed, const std::vector<std::string>& addresses)
     check(sigprocmask(SIG_BLOCK, &signals, nullptr), "blocking signals");
 
     Arena arena(addresses);
-    Dice seeds(seed);
+    Dice32 seeds(seed);
     const auto spawn = [&](void (Racer::*role)()) {
-        std::thread(role, Racer(arena, seeds.any())).detach();
+        std::thread(role, Racer(arena, seeds.word())).detach();
     };
     for (unsigned index = 0; index < thread_count; ++index)
         spawn(&Racer::play);

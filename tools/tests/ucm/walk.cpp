@@ -36,7 +36,7 @@ std::string Walk::run(unsigned steps)
 
 void Walk::step()
 {
-    if (ids_.size() < 3 || (ids_.size() < most_ids && dice_.percent(12))) {
+    if (ids_.size() < 3 || (ids_.size() < most_ids && dice_.chance(12))) {
         create();
         return;
     }
@@ -45,12 +45,12 @@ void Walk::step()
         return;
     }
     Id& id = dice_.among(ids_);
-    if (dice_.percent(70))
+    if (dice_.chance(70))
         advance(id);
     else
         stray(id);
     // The rest of the time, commands meet unread events.
-    if (dice_.percent(60))
+    if (dice_.chance(60))
         read_events(dice_.below(channels_.size()));
 }
 
@@ -58,13 +58,13 @@ void Walk::step()
 void Walk::advance(Id& id)
 {
     const auto listeners = std::ranges::count(ids_, Stage::listening, &Id::stage);
-    const bool serves = dice_.percent(listeners < 2 ? 75 : 8);
-    const bool may_join = id.qp_type == IBV_QPT_UD && dice_.percent(35);
+    const bool serves = dice_.chance(listeners < 2 ? 75 : 8);
+    const bool may_join = id.qp_type == IBV_QPT_UD && dice_.chance(35);
     switch (id.stage) {
     case Stage::idle:
-        if (dice_.percent(20))
+        if (dice_.chance(20))
             return set_option(id);
-        return serves || dice_.percent(20) ? bind(id, local_address(id)) : resolve(id);
+        return serves || dice_.chance(20) ? bind(id, local_address(id)) : resolve(id);
     case Stage::bound:
         if (may_join)
             return id.groups.size() > dice_.below(3) ? leave(id) : join(id);
@@ -72,23 +72,23 @@ void Walk::advance(Id& id)
     case Stage::resolved:
         if (may_join)
             return id.groups.size() > dice_.below(3) ? leave(id) : join(id);
-        if (dice_.percent(20))
+        if (dice_.chance(20))
             return set_path(id);
-        if (dice_.percent(40))
+        if (dice_.chance(40))
             set_id_option(id, RDMA_OPTION_ID_ACK_TIMEOUT, 1 + dice_.below(10));
         return resolve_route(id);
     case Stage::routed:
         return connect(id);
     case Stage::requested:
-        return dice_.percent(85) ? accept(id, true) : reject(id);
+        return dice_.chance(85) ? accept(id, true) : reject(id);
     case Stage::responded:
-        return dice_.percent(90) ? accept(id, false) : reject(id);
+        return dice_.chance(90) ? accept(id, false) : reject(id);
     case Stage::accepted:
-        return dice_.percent(50) ? notify(id) : describe_qp(id);
+        return dice_.chance(50) ? notify(id) : describe_qp(id);
     case Stage::established:
-        if (id.qp_type == IBV_QPT_UD && dice_.percent(50))
+        if (id.qp_type == IBV_QPT_UD && dice_.chance(50))
             return destroy(id);
-        return dice_.percent(50) ? disconnect(id) : describe_qp(id);
+        return dice_.chance(50) ? disconnect(id) : describe_qp(id);
     case Stage::disconnected:
         return id.has_short_timewait ? await_timewait(id) : disconnect(id);
     case Stage::finished:
@@ -96,7 +96,7 @@ void Walk::advance(Id& id)
     case Stage::listening:
     case Stage::resolving:
     case Stage::connecting:
-        return dice_.percent(4) ? destroy(id) : read_events(id.channel);
+        return dice_.chance(4) ? destroy(id) : read_events(id.channel);
     }
 }
 
@@ -114,9 +114,9 @@ void Walk::stray(Id& id)
     if (choice < moves.size())
         (this->*moves[choice])(id);
     else if (choice == moves.size())
-        accept(id, dice_.percent(50));
+        accept(id, dice_.chance(50));
     else if (choice == moves.size() + 1)
-        bind(id, dice_.percent(50) ? odd_address() : local_address(id));
+        bind(id, dice_.chance(50) ? odd_address() : local_address(id));
     else
         issue(id, dice_.pick({Command::get_option, Command{1000}, Command{~0U}}),
               rdma_ucm_set_option{});
@@ -130,7 +130,7 @@ void Walk::read_events(size_t channel)
     if (reply.flaw == Flaw::unwritable || reply.flaw == Flaw::other_channel)
         reply.flaw = Flaw::none;
     // One draw, however many reads there are.
-    const Dice before(dice_.any());
+    const Dice32 before(dice_.word());
     std::vector<Response> events;
     while (reply) {
         dice_ = before;
@@ -218,7 +218,7 @@ void Walk::await_timewait(Id& id)
 {
     careful_ = true;
     disconnect(id);
-    const Dice before(dice_.any());
+    const Dice32 before(dice_.word());
     read_all_channels();
     while (!id.timewait_exits && channels_[id.channel].await_event(2000))
         read_events(id.channel);

@@ -11,7 +11,7 @@
 #include <array>
 #include <list>
 
-#include "dice.hpp"
+#include "tools/dice.hpp"
 #include "queue_pairs.hpp"
 #include "transcript.hpp"
 
@@ -128,7 +128,7 @@ private:
     {
         Reply reply{0, choose_flaw(), {}};
         if constexpr (requires { body.id; })
-            body.id = reply.flaw == Flaw::unknown_handle ? dice_.any() | 1U << 30 : target.handle;
+            body.id = reply.flaw == Flaw::unknown_handle ? dice_.word() | 1U << 30 : target.handle;
         if constexpr (requires { body.response; })
             body.response = pointer_to(reply.flaw == Flaw::unwritable ? forbidden_page()
                                                                       : reply.response.bytes);
@@ -177,7 +177,7 @@ private:
     void query(Id& id);
     void describe_qp(Id& id);
 
-    Dice dice_;
+    Dice32 dice_;
     QueuePairs& queue_pairs_;
     Coverage& coverage_;
     const std::vector<uint16_t> ports_;
