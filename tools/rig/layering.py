@@ -31,7 +31,7 @@ LAYERS: dict[str, set[str]] = {
     "hw": _KERNEL | {"hw/prm", "hw/core", "hw/verbs"},
 }
 LAYERS["kunit"] = {*LAYERS, "generated"}
-LAYERS["tools/fuzz/kernel"] = LAYERS["kunit"] | {"tools/fuzz"}
+LAYERS["tools/fuzz/kernel"] = LAYERS["kunit"] | {"tools/fuzz", "tools/tests/ucm"}
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*[<"](.+?)[>"]')
 _LINUX_HEADER = re.compile(r"(asm|kunit|linux|net|rdma|trace|uapi)/.*\.h$")

@@ -2,34 +2,12 @@
 /// The lives of a client, a server and a member of a group. Every command is run, and must work.
 #include "tools/fuzz/kernel/commands.hpp"
 #include "kernel/address.hpp"
+#include "tools/tests/ucm/command.hpp"
 
 namespace cmxx::fuzz {
 namespace {
 
-enum class Command : u32 {
-    create_id,
-    destroy_id,
-    bind_ip,
-    resolve_ip,
-    resolve_route,
-    query_route,
-    connect,
-    listen,
-    accept,
-    reject,
-    disconnect,
-    init_qp_attr,
-    get_event,
-    set_option = 14,
-    notify,
-    join_ip_mcast,
-    leave_mcast,
-    migrate_id,
-    query,
-    bind,
-    resolve_addr,
-    join_mcast,
-};
+using ucm::Command;
 
 constexpr u64 uid = 0x7f00'1234'5678;
 constexpr rdma_ucm_conn_param parameters{.qp_num = 17, .private_data_len = 8, .valid = 1};

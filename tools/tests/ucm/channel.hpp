@@ -3,6 +3,7 @@
 #pragma once
 
 #include "address.hpp"
+#include "command.hpp"
 
 #include <rdma/rdma_user_cm.h>
 
@@ -12,33 +13,6 @@
 #include <vector>
 
 namespace cmxx::ucm {
-
-enum class Command : uint32_t {
-    create_id,
-    destroy_id,
-    bind_ip,
-    resolve_ip,
-    resolve_route,
-    query_route,
-    connect,
-    listen,
-    accept,
-    reject,
-    disconnect,
-    init_qp_attr,
-    get_event,
-    get_option,
-    set_option,
-    notify,
-    join_ip_mcast,
-    leave_mcast,
-    migrate_id,
-    query,
-    bind,
-    resolve_addr,
-    join_mcast,
-    unknown,
-};
 
 enum class EventKind : uint32_t {
     addr_resolved,
