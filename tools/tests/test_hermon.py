@@ -6,7 +6,6 @@ import time
 from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
@@ -310,7 +309,7 @@ signal.pause()'""")
 @pytest.mark.slow
 def test_a_process_that_overruns_an_event_queue_loses_nobody_an_event(guests, machine, port):
     guest, = guests(replace(machine, cpus=1))
-    guest.check(f"python3 {Path(__file__).with_name('overrun_guest.py')} hermon_0", 60)
+    guest.check("verbs-test hermon_0 an_overwritten_event_arrives_once", 60)
     said = guest.check("dmesg")
     assert "has overrun; its CQs are all notified" in said and "halted" not in said
     ping(guest, guest, guest.address, port)
@@ -320,7 +319,7 @@ def test_a_process_that_overruns_an_event_queue_loses_nobody_an_event(guests, ma
 @pytest.mark.disruptive
 def test_a_process_whose_qps_all_fail_at_once_does_not_halt_the_card(guests, machine, port):
     guest, = guests(replace(machine, cpus=1))
-    guest.check("ulimit -l unlimited; verbs-test hermon_0 flood", 600)
+    guest.check("ulimit -l unlimited; verbs-test hermon_0 thousands_fail_at_once", 600)
     said = guest.check("dmesg")
     assert "has overrun; some errors of QPs" in said and "halted" not in said
     ping(guest, guest, guest.address, port)

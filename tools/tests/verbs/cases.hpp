@@ -20,6 +20,7 @@ std::span<const Case> memory_cases();
 std::span<const Case> protection_cases();
 std::span<const Case> misuse_cases();
 std::span<const Case> driver_cases();
+std::span<const Case> overrun_cases();
 
 /// Gives each `OPCODE[:OUTPUT]` to a card that has no driver, and prints its status.
 void run_commands(const char* control_bar, std::span<char*> commands);

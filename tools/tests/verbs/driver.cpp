@@ -6,8 +6,6 @@
 #include <rdma/mlx4-abi.h>
 #include <sys/mman.h>
 
-#include <deque>
-#include <fstream>
 #include <functional>
 
 namespace cmxx::verbs {
@@ -225,39 +223,7 @@ void only_own_pages_map(Device& device)
     expect(!maps(1, MAP_PRIVATE, 0), "no private copy");
 }
 
-/// Masks or unmasks all of the card's vectors.
-void toggle_interrupts(Device& device)
-{
-    constexpr int msix_control_high = 0x9f; // on hermon-sim's card
-    constexpr int mask_all = 0x40;
-    std::fstream config;
-    config.rdbuf()->pubsetbuf(nullptr, 0);
-    config.open(fmt::format("{}/device/config", device.context()->device->ibdev_path));
-    const int control = config.seekg(msix_control_high).get();
-    expect(config.seekp(msix_control_high).put(static_cast<char>(control ^ mask_all)).good(),
-           "access to the PCI registers");
-}
-
-/// Each QP raises an event, and there are more than the driver's ring holds.
-void thousands_fail_at_once(Device& device)
-{
-    SharedQueue shared(device, 8);
-    const Memory memory(device.domain(), page_size);
-    std::deque<QueuePair> crowd;
-    for (int made = 0; made < 4200; ++made) {
-        QueuePair& next = crowd.emplace_back(
-            device, Shape{.depth = 1, .segments = 1, .completions = 1, .shared = &shared});
-        next.connect(next);
-    }
-    toggle_interrupts(device);
-    for (QueuePair& one : crowd)
-        one.run(send_of(memory.with_key(0)), IBV_WC_LOC_PROT_ERR);
-    toggle_interrupts(device);
-    Pair(device).exchange(1);
-}
-
 constexpr Case cases[] = {
-    {"flood", "thousands_fail_at_once", thousands_fail_at_once},
     {"driver", "colliding_groups", colliding_groups},
     {"driver", "changes_in_init", changes_in_init},
     {"driver", "one_group_under_two_lids", one_group_under_two_lids},

@@ -26,7 +26,7 @@ unsigned count_failures(Device& device, std::string_view wanted)
     unsigned ran = 0;
     unsigned failed = 0;
     for (const auto cases : {transfer_cases(), queue_cases(), memory_cases(), protection_cases(),
-                             misuse_cases(), driver_cases()}) {
+                             misuse_cases(), driver_cases(), overrun_cases()}) {
         for (const Case& one : cases) {
             if (wanted == one.group || wanted == one.name) {
                 ++ran;
