@@ -10,6 +10,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 from rig import KernelWarning, Machine, boot, boot_pair, kernels, modules, packages
+from transfers import Sides
 
 pytest.register_assert_rewrite("programs")
 
@@ -138,6 +139,17 @@ def guests(request, pool):
 @pytest.fixture
 def guest(guests, machine):
     return guests(machine)[0]
+
+
+@pytest.fixture(scope="module")
+def tools():
+    """Builds the programs, before a guest takes its slot."""
+    modules.build_tools()
+
+
+@pytest.fixture
+def sides(tools, guest):
+    return Sides(guest)
 
 
 @pytest.fixture

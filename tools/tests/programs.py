@@ -22,6 +22,13 @@ def gid_of(guest, device):
     return guest.check(f"cat /sys/class/infiniband/{device}/ports/1/gids/0").strip()
 
 
+def unpack_rdma_core_tests(services):
+    """A script that leaves them in suite/. Their __init__.py would import every test."""
+    return f"""mkdir suite; cp -r {services}/usr/share/doc/rdma-core/tests suite
+        gunzip suite/tests/*.gz
+        truncate -s0 suite/tests/__init__.py"""
+
+
 def remove_device(guest, device):
     """A card leaves its driver, and a software device is deleted."""
     guest.check(f"""bus=$(realpath /sys/class/infiniband/{device}/device)

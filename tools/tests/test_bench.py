@@ -6,17 +6,13 @@ import signal
 
 import pytest
 
-from rig import bench_measure, bench_rows, modules
+from rig import bench_measure, bench_rows
 from rig.bench_measure import CONNECTION_MADS, DATAGRAM_MADS, Figure, counting_mads
 from rig.bench_table import Results
 from rig.host import RigError
 
 on_rxe = pytest.mark.devices("rxe")
-
-
-@pytest.fixture(autouse=True)
-def built():
-    modules.build_tools()
+pytestmark = pytest.mark.usefixtures("tools")
 
 
 @pytest.fixture

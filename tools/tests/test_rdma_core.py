@@ -3,6 +3,8 @@
 
 import pytest
 
+from programs import unpack_rdma_core_tests
+
 # The suite finds a device's netdev in sysfs, where software devices have none, and skips.
 RUNNER = """
 import sys, unittest
@@ -24,9 +26,7 @@ print(f"ran {result.testsRun}, skipped {result.skipped}, passed {result.wasSucce
 def run_case(guest, device, services):
     (guest.share / "runner.py").write_text(RUNNER)
     guest.check(f"""[ -d suite ] && exit
-        mkdir suite; cp -r {services}/usr/share/doc/rdma-core/tests suite
-        gunzip suite/tests/*.gz
-        truncate -s0 suite/tests/__init__.py  # it would import every other test
+        {unpack_rdma_core_tests(services)}
         ip route add 224.0.0.0/4 dev net0""")
     ipv4_gid = 1 if device == "rxe0" else 0
     return lambda name: guest.check(f"PYTHONPATH=suite:suite/tests python3 share/runner.py"

@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from programs import unpack_rdma_core_tests
 from rig import subnet
 from rig.machine import CARDS
 
@@ -48,9 +49,7 @@ NONE_PASSING = ["flow", "odp", "parent_domain", "qpex", "rss_traffic", "shared_p
 def run_module(guest, device, services):
     (guest.share / "runner.py").write_text(RUNNER)
     guest.check(f"""[ -d suite ] && exit
-        mkdir suite; cp -r {services}/usr/share/doc/rdma-core/tests suite
-        gunzip suite/tests/*.gz
-        truncate -s0 suite/tests/__init__.py  # it would import every other test
+        {unpack_rdma_core_tests(services)}
         # It looks for an address on the card's first netdev by name.
         {subnet.name_netdev(device, "port2", port=2)}
         ip route add 224.0.0.0/4 dev net0""")

@@ -7,20 +7,15 @@ from dataclasses import replace
 import pytest
 
 from programs import gid_of, on_any_device, on_cards, over_ib_cm, remove_device
-from rig import modules
 from rig.host import BUILD
 from transfers import (OPERATIONS, SAMPLE, SAMPLE_SIZE, TIMEOUT, Sides, cause, checksum_in,
-                       complaint, copy_file, rogue)
+                       complaint, copy_file)
 
+pytestmark = pytest.mark.usefixtures("tools")
 slow = pytest.mark.slow
 on_rxe = pytest.mark.devices("rxe")
 each_operation = pytest.mark.parametrize("operation", OPERATIONS)
 DOUBLE = f"LD_LIBRARY_PATH={BUILD}/cuda-double"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def built():
-    modules.build_tools()
 
 
 @pytest.fixture(params=["manager", pytest.param("descriptors", marks=slow)])
@@ -28,11 +23,6 @@ def each_way(request, device):
     if request.param == "descriptors" and device.startswith("siw"):
         pytest.skip("iWARP connects only through the connection manager")
     return request.param
-
-
-@pytest.fixture
-def sides(guest):
-    return Sides(guest)
 
 
 @on_any_device
@@ -371,91 +361,6 @@ def test_device_removal(guest, sides, device):
     remove_device(guest, device)
     assert all(cause(job) for job in jobs)
     sides.assert_copy_survived()
-
-
-@on_rxe
-def test_descriptors_survive_windows(sides):
-    sink = sides.describe("respond", "b", "a.txt")
-    source = sides.describe("write --write-string hello", "a", "b.txt", "memory.txt")
-    sides.shell(r"""sed 's/$/\r/' a | iconv -t UTF-16 >a.txt
-        { printf '\xef\xbb\xbf$ cat b\n\n'; sed 's/^/  /; s/$/ \r/' b | tr a-z A-Z; } >b.txt
-        head -n -1 memory | tr '\n' ' ' >memory.txt""")
-    source.check(TIMEOUT)
-    assert "hello\n" in sink.check(TIMEOUT)
-
-
-@on_rxe
-def test_bad_descriptors(sides):
-    sides.describe("respond", "old", "none", "old-memory").stop()
-    sides.describe("respond", "live", "none", "live-memory")
-    sides.shell("""head -c 90 old >cut; sed 's/^lid 0/lid 1/' old >edited; cat old old >twice
-        sed '1s/ 1/ 2/' old >newer; ln -s own.local own""")
-    jobs = {why: sides.describe(f"write -w hi --timeout {seconds}", f"{remote}.local", remote,
-                                "old-memory" if remote == "live" else "unused")
-            for remote, seconds, why in [
-                ("old", 2, "'old' is stale"), ("cut", 9, "'cut' is truncated"),
-                ("edited", 9, "'edited' is damaged"), ("twice", 9, "more than one descriptor"),
-                ("newer", 9, "has format version 2"), ("live", 9, "'old-memory' is stale"),
-                ("own", 9, "own descriptor, not the peer's: they are swapped"),
-                ("old-memory", 9, "two files are swapped")]}
-    for why, job in jobs.items():
-        assert why in cause(job)
-
-
-@slow
-@on_rxe
-def test_copying_descriptors_may_outlast_the_timeout(sides):
-    sides.describe("send -s old", "a.copy", "none").stop()
-    source = sides.describe("send -s hello --timeout 4", "a", "b")
-    sink = sides.describe("receive", "b", "a.copy")
-    sides.shell("sleep 8; cp a a.copy")
-    source.check(TIMEOUT)
-    assert "hello\n" in sink.check(TIMEOUT)
-
-
-@slow
-@on_rxe
-def test_both_sides_write_one_descriptor(sides):
-    first = sides.describe("receive", "a", "b")
-    sides.describe("send -s hello", "a", "b")
-    assert "'a' was overwritten: are one side's paths swapped?" in cause(first)
-
-
-@on_rxe
-@pytest.mark.parametrize("misdeed, victim, why", [
-    ("huge-chunk", "respond -o copy", "a chunk of the wrong size"),
-    ("wrong-checksum", "receive -o copy", "the data was corrupted"),
-    *(pytest.param(*case, marks=slow) for case in [
-        ("missing-payload", "receive -o copy", "a chunk of the wrong size"),
-        ("unknown-kind", "receive -o copy", "a message of an unknown kind"),
-        ("second-hello", "receive -o copy", "repeated hello"),
-        ("overdraft", "respond 1<>fifo", "more chunks than it had credits"),
-        ("spare-credits", "respond --file - <>fifo", "a credit for no chunk"),
-        ("early-confirmation", "respond --file - <>fifo", "a confirmation before the end")])])
-def test_a_peer_that_breaks_the_protocol(sides, misdeed, victim, why):
-    sides.shell("mkfifo fifo")
-    job = sides.listen(victim)
-    assert why in rogue(sides, misdeed)
-    assert why in cause(job)
-    assert sides.shell("ls -A") == "fifo\n"
-
-
-@on_rxe
-def test_a_peers_words_stay_text(sides):
-    sink = sides.listen("receive")
-    rogue(sides, "escape-codes")
-    assert cause(sink) == r"cmxx: the peer gave up: \x1b[2J\x0abye"
-
-
-@on_rxe
-@pytest.mark.parametrize("misdeed, victim", [
-    ("write-beyond", "respond"), ("write-as-reader", "respond -r hi"),
-    pytest.param("write-before", "respond", marks=slow),
-    pytest.param("read-beyond", "respond -r hi", marks=slow)])
-def test_a_peer_reaches_only_the_ring(sides, misdeed, victim):
-    job = sides.listen(victim)
-    assert rogue(sides, misdeed) in ("remote access error\n", "remote invalid request error\n")
-    assert cause(job)
 
 
 # The double counts the bytes that each side copies to and from the GPU.

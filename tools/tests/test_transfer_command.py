@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from rig import bench_rows, bench_transfer, modules
+from rig import bench_rows, bench_transfer
 from rig.bench_table import Results
 from rig.guest import Result
 from rig.host import BUILD
@@ -15,10 +15,7 @@ from transfers import complaint
 
 FILES = "--local-descriptor-path a --remote-descriptor-path b"
 
-
-@pytest.fixture(scope="module", autouse=True)
-def built():
-    modules.build_tools()
+pytestmark = pytest.mark.usefixtures("tools")
 
 
 @pytest.fixture

@@ -113,7 +113,3 @@ def copy_file(sides, operation, way, options="", file=SAMPLE):
     assert checksum_in(gave) == checksum_in(got)
     assert sides.shell(f"cmp {file} copy; rm copy; ls -A") == ""
     return got
-
-
-def rogue(sides, misdeed):
-    return sides.shell(f"cmxx-rogue-peer {misdeed} $ADDRESS {sides.port}")
