@@ -8,7 +8,7 @@ export CMXX_SOURCE CMXX_BUILD
 rig := tools/rig/python -m rig
 
 .PHONY: help modules modules_install tools demo shell test lint format kunit guest-test bench clean
-.PHONY: long-test plot simulate coverage stress soak faults fuzz
+.PHONY: long-test plot simulate coverage stress soak faults fuzz htmldocs
 .DEFAULT_GOAL := help
 
 help: ## list these targets
@@ -60,6 +60,9 @@ lint: ## check formatting, static analysis and layering; ARGS picks linters
 format: ## format the C and C++ sources
 	git ls-files -z --cached --others --exclude-standard '*.[ch]' '*.[ch]pp' | \
 		xargs -0 clang-format-19 -i
+
+htmldocs: ## build the manual with Sphinx, under build/html/
+	@$(rig).manual
 
 kunit: ## run the KUnit suites under User-Mode Linux, with KASAN and lockdep
 	@$(rig).kunit $(ARGS)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
-from . import kernels, layering, modules, packages, tidy
+from . import kernels, layering, manual, modules, packages, tidy
 from .host import BUILD, ENVIRONMENT, SOURCE, Command, RigError, output_of, step
 from .tally import Tally
 
@@ -66,6 +66,11 @@ def _shellcheck() -> str:
                                         if re.match(r"#!.*sh\b", _opening(path)))])
 
 
+def _sphinx() -> str:
+    manual.build()
+    return ""
+
+
 def _layering() -> str:
     return "\n".join(layering.violations(SOURCE, _with_suffix(*_C_FAMILY)))
 
@@ -78,7 +83,8 @@ def _licence() -> str:
 
 LINTERS: dict[str, Callable[[], str]] = {
     "clang-format": _clang_format, "layering": _layering, "licence": _licence, "flake8": _flake8,
-    "mypy": _mypy, "shellcheck": _shellcheck, "sparse": _sparse, "clang-tidy": _clang_tidy}
+    "mypy": _mypy, "shellcheck": _shellcheck, "sphinx": _sphinx, "sparse": _sparse,
+    "clang-tidy": _clang_tidy}
 
 
 def run(names: Sequence[str] = ()) -> Tally:

@@ -19,6 +19,7 @@ GUEST_TOOLS = ("qemu-system-x86", "busybox-static", "cpio", "iproute2", "procps"
                "ibverbs-providers", "ibverbs-utils")
 KERNEL_TOOLS = ("bc", "bison", "flex", "libelf-dev", "lz4")
 LINT_TOOLS = ("git", "clang-format-19", "clang-tidy-19", "sparse", "flake8", "mypy", "shellcheck")
+MANUAL_TOOLS = ("python3-sphinx",)
 FUZZ_TOOLS = ("clang-19", "libclang-rt-19-dev", "llvm-19")  # the last names a crash's functions
 TEST_TOOLS = ("python3-pytest", "python3-pytest-xdist", "python3-pyverbs", "tshark")
 
