@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "hw/core/commands.hpp"
 
-#include "hw/core/names.hpp"
 #include "hw/core/poll_until.hpp"
+#include "hw/core/statuses.hpp"
+#include "hw/prm/command_names.hpp"
 
 namespace cmxx::hermon {
 namespace {

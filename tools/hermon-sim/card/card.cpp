@@ -3,6 +3,7 @@
 
 #include "card/command_interface.hpp"
 #include "card/doorbells.hpp"
+#include "hw/prm/command_names.hpp"
 
 namespace cmxx::sim {
 namespace {
@@ -218,8 +219,11 @@ void Card::raise_catastrophic_error()
 
 std::optional<u16> Card::command_opcode(std::string_view name)
 {
-    const CommandHandler* handler = find_command(name);
-    return handler ? std::optional(number(handler->opcode)) : std::nullopt;
+    for (const auto& [opcode, known] : prm::command_names) {
+        if (known == name)
+            return number(opcode);
+    }
+    return {};
 }
 
 } // namespace cmxx::sim

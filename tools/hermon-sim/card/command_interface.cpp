@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "card/command_interface.hpp"
 
+#include "hw/prm/command_names.hpp"
+
 #include <cstring>
 
 namespace cmxx::sim {
@@ -79,7 +81,7 @@ std::optional<Status> CommandInterface::run(Call& call)
     Slot& slot = firmware_.board.slot;
     const prm::Command opcode = call.command.control.opcode;
     const CommandHandler* handler = find_command(opcode);
-    const std::string_view name = handler ? handler->name : "UNKNOWN";
+    const std::string_view name = prm::name_of(opcode);
     slot.counters.add("commands");
     slot.counters.add(fmt::format("commands.{}", name));
 

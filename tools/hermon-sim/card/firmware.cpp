@@ -8,15 +8,6 @@ namespace {
 
 constexpr u64 mailbox_alignment = 16;
 
-const CommandHandler* find_by(auto member, auto value)
-{
-    for (const auto table : {resource_commands(), setup_commands()}) {
-        if (const auto found = std::ranges::find(table, value, member); found != table.end())
-            return &*found;
-    }
-    return nullptr;
-}
-
 } // namespace
 
 void Firmware::close_hca()
@@ -36,12 +27,12 @@ u64 Call::mailbox(u64 address)
 
 const CommandHandler* find_command(prm::Command opcode)
 {
-    return find_by(&CommandHandler::opcode, opcode);
-}
-
-const CommandHandler* find_command(std::string_view name)
-{
-    return find_by(&CommandHandler::name, name);
+    for (const auto table : {resource_commands(), setup_commands()}) {
+        if (const auto found = std::ranges::find(table, opcode, &CommandHandler::opcode);
+            found != table.end())
+            return &*found;
+    }
+    return nullptr;
 }
 
 void execute(const CommandHandler& handler, Call& call)

@@ -45,8 +45,6 @@ struct Call {
 
 struct CommandHandler {
     prm::Command opcode;
-    /// As the programmer's reference manual and the drivers call it.
-    std::string_view name;
     void (*run)(Call&);
     Phase earliest = Phase::open;
     Phase latest = Phase::open;
@@ -57,7 +55,6 @@ std::span<const CommandHandler> resource_commands();
 
 /// Null if there is no such command.
 const CommandHandler* find_command(prm::Command opcode);
-const CommandHandler* find_command(std::string_view name);
 
 /// Refuses a command that the present phase does not allow.
 void execute(const CommandHandler& handler, Call& call);

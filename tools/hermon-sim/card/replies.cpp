@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "card/responder.hpp"
+#include "card/replies.hpp"
 
 #include "card/hca.hpp"
 

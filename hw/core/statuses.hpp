@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/// What Mellanox's documents call the commands and their statuses.
+/// What the status of a command means, in words and as an errno.
 #pragma once
 
 #include "hw/prm/commands.hpp"
 
 namespace cmxx::hermon {
-
-const char* name_of(prm::Command opcode);
 
 struct Meaning {
     const char* text;
