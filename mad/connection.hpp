@@ -98,7 +98,7 @@ public:
     /// A lobby has admitted this request.
     void resume();
 
-    // For the receive path.
+    // For the receive path, in admission.cpp.
 
     struct Receipt {
         /// EINVAL if the message is not from this connection's peer.
@@ -174,9 +174,11 @@ private:
     void abandon(bool quietly, Sequel& sequel);
     void on_timer();
     void settle_pending();
+    static void launch_waiting(Peer& peer);
+
+    // admission.cpp
     bool enter_request_tables();
     Ref<Connection> claim_qp(u32 remote_qpn);
-    static void launch_waiting(Peer& peer);
 
     // delivery.cpp
     void post(Box<Notice> notice);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /// The modules' own machines and pacers, in a shell that does what ib_cm's does. Its functions are
-/// named after those in mad/connection.cpp and mad/receive.cpp that they stand for.
+/// named after those in mad/{connection,admission,receive}.cpp that they stand for.
 #include <deque>
 #include <unordered_map>
 
