@@ -84,6 +84,31 @@ TEST(a_sweep_visits_each_once_and_removes_the_chosen)
     fixture->expect_table_matches_hooks();
 }
 
+TEST(a_walk_in_parts_takes_each_once_although_the_table_grows)
+{
+    const auto fixture = MUST(Box<Fixture>::make(GFP_KERNEL));
+    constexpr u32 at_first = count / 16;
+    const auto entries = std::span(fixture->entries);
+    for (Entry& entry : entries.first(at_first))
+        fixture->table.insert(entry);
+
+    std::array<u8, at_first> taken{};
+    u32 added = at_first;
+    Random random(2);
+    const auto take = [&](const Entry& entry) {
+        const bool has_room = random.below(4) != 0;
+        if (has_room && entry.number < at_first)
+            ++taken[entry.number];
+        return has_room;
+    };
+    for (u64 position = 0; !fixture->table.walk(position, take);)
+        for (const u32 end = min(added + 32, count); added < end; ++added)
+            fixture->table.insert(entries[added]);
+    EXPECT_EQ(added, count);
+    for (const u8 times : taken)
+        ASSERT_EQ(times, 1);
+}
+
 TEST(a_slot_makes_finding_and_inserting_one_step)
 {
     const auto fixture = MUST(Box<Fixture>::make(GFP_KERNEL));

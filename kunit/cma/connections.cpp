@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /// Connections on rxe and siw: their events, their private data and their QPs.
+#include "kunit/cma/inspector.hpp"
 #include "kunit/cma/pair.hpp"
 
 using namespace cmxx;
@@ -143,6 +144,7 @@ TEST(a_qp_needs_the_ids_device)
 
 TEST(a_qp_that_cannot_move_fails_the_connection)
 {
+    Blames blames;
     for (const bool at_server : {false, true}) {
         Pair pair(over_rxe);
         ASSERT(pair.request());
@@ -153,6 +155,7 @@ TEST(a_qp_that_cannot_move_fails_the_connection)
         End& other = at_server ? pair.client : *pair.server;
         EXPECT(other.sees(RDMA_CM_EVENT_REJECTED, IB_CM_REJ_CONSUMER_DEFINED));
         EXPECT_EQ(other.qp().qp_state, IB_QPS_ERR);
+        EXPECT(blames.were(Cause::qp_failed, Cause::peer_rejected));
     }
 }
 
@@ -174,21 +177,26 @@ TEST(private_data_fills_each_message)
 
 TEST(too_much_private_data_is_refused)
 {
+    Blames blames;
     Pair pair;
     ASSERT(pair.reach());
     for (const size_t size : {57, 180, 181, 255}) {
         EXPECT_EQ(pair.client.connect(pattern(size)), -EINVAL);
         EXPECT_EQ(pair.client.state(), State::route_resolved);
+        EXPECT(blames.were(Cause::private_data_too_long));
     }
     ASSERT(pair.request());
     EXPECT_EQ(pair.server->reject(pattern(149)), -EINVAL);
     EXPECT(pair.client.sees_nothing());
     EXPECT_EQ(pair.server->accept(pattern(197)), -EINVAL);
     EXPECT(pair.client.sees(RDMA_CM_EVENT_REJECTED, IB_CM_REJ_CONSUMER_DEFINED));
+    EXPECT(blames.were(Cause::private_data_too_long, Cause::private_data_too_long,
+                       Cause::peer_rejected));
 }
 
 TEST(a_rejection_carries_its_reason)
 {
+    Blames blames;
     constexpr struct {
         Plan plan;
         size_t size;
@@ -202,6 +210,8 @@ TEST(a_rejection_carries_its_reason)
         EXPECT_EQ(pair.server->reject(pattern(row.size)), 0);
         ASSERT(pair.client.sees(RDMA_CM_EVENT_REJECTED, pair.rejection()));
         EXPECT_EQ(pair.client.last().private_data(), pattern(row.size));
+        EXPECT(blames.were(Cause::refused_by_owner,
+                           row.status > 0 ? Cause::peer_rejected : Cause::peer_rejected_or_closed));
 
         rdma_cm_event event = pair.client.last().raw;
         event.status = row.status;
@@ -228,6 +238,7 @@ TEST(nobody_listens)
 
 TEST(nobody_listens_on_iwarp)
 {
+    Blames blames;
     Pair pair(over_siw);
     ASSERT(pair.reach());
     pair.listener.destroy();
@@ -235,16 +246,19 @@ TEST(nobody_listens_on_iwarp)
     EXPECT_EQ(pair.client.connect(), -ECONNREFUSED);
     EXPECT_EQ(pair.client.state(), State::route_resolved);
     EXPECT(pair.client.sees_nothing());
+    EXPECT(blames.were(Cause::peer_has_no_listener));
 }
 
 TEST(a_client_can_reject_the_reply)
 {
+    Blames blames;
     Pair pair;
     ASSERT(pair.accept());
     EXPECT_EQ(pair.client.last().raw.param.conn.qp_num, pair.server->parameters.qp_num);
     EXPECT_EQ(pair.client.reject(pattern(8)), 0);
     ASSERT(pair.server->sees(RDMA_CM_EVENT_REJECTED, IB_CM_REJ_CONSUMER_DEFINED));
     EXPECT(pair.server->last().carries(pattern(8)));
+    EXPECT(blames.were(Cause::refused_by_owner, Cause::peer_rejected));
 }
 
 TEST(notify_establishes_from_atomic_context)
@@ -284,6 +298,7 @@ TEST(ece_crosses_both_ways)
 
 TEST(a_listener_takes_its_own_qp_type)
 {
+    Blames blames;
     constexpr auto any = ib_qp_type{};
     constexpr struct {
         ib_qp_type listener;
@@ -306,6 +321,7 @@ TEST(a_listener_takes_its_own_qp_type)
         ASSERT_EQ(client.connect(), 0);
         if (row.server == any) {
             EXPECT(client.sees(RDMA_CM_EVENT_REJECTED, IB_CM_REJ_CONSUMER_DEFINED));
+            EXPECT(blames.were(Cause::refused_qp_type, Cause::peer_rejected));
             continue;
         }
         End* server = listener.next_request();

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /// Service look-ups, Q_Keys and multicast groups.
 #include "kunit/cma/fabric.hpp"
+#include "kunit/cma/inspector.hpp"
 #include "kunit/cma/pair.hpp"
 
 using namespace cmxx;
@@ -74,12 +75,14 @@ TEST(a_server_can_choose_the_qkey)
 
 TEST(a_clients_qkey_cannot_change)
 {
+    Blames blames;
     Pair pair(look_up);
     ASSERT(pair.request());
     EXPECT_EQ(pair.client.advice(IB_QPS_INIT).qkey, RDMA_UDP_QKEY);
     pair.server->parameters.qkey = 0x1234;
     ASSERT_EQ(pair.server->accept(), 0);
     EXPECT(pair.client.sees(RDMA_CM_EVENT_ADDR_ERROR, -EINVAL));
+    EXPECT(blames.were(Cause::qkey_mismatch));
 }
 
 TEST(a_servers_qkey_cannot_change)
@@ -103,18 +106,22 @@ TEST(a_rejected_look_up_is_unreachable)
 
 TEST(a_refused_look_up_is_rejected)
 {
+    Blames blames;
     Pair pair(look_up);
     pair.listener.habits.refuses = RDMA_CM_EVENT_CONNECT_REQUEST;
     ASSERT(pair.request());
     EXPECT(pair.client.sees(RDMA_CM_EVENT_UNREACHABLE, IB_SIDR_REJECT));
+    EXPECT(blames.were(Cause::refused_by_owner, Cause::peer_rejected));
 }
 
 TEST(nobody_offers_the_service)
 {
+    Blames blames;
     End client(datagram);
     ASSERT(client.reach(at(on_rxe, 7000)));
     ASSERT_EQ(client.connect(), 0);
     EXPECT(client.sees(RDMA_CM_EVENT_UNREACHABLE, IB_SIDR_UNSUPPORTED));
+    EXPECT(blames.were(Cause::refused_no_listener, Cause::peer_has_no_listener));
 }
 
 TEST(a_full_member_joins_with_igmp)
@@ -216,6 +223,7 @@ TEST(joins_that_cannot_be)
 
 TEST(a_join_fails_once_its_source_is_gone)
 {
+    Blames blames;
     const auto fabric = MUST(Fabric::roce());
     End end(datagram);
     end.habits.refuses = RDMA_CM_EVENT_MULTICAST_ERROR;
@@ -228,6 +236,7 @@ TEST(a_join_fails_once_its_source_is_gone)
     ASSERT(fabric->near.comes_to_lack("10.6.0.1", 1));
     ASSERT_EQ(end.join(at(group)), 0);
     EXPECT(end.is_destroyed_by(RDMA_CM_EVENT_MULTICAST_ERROR, -ENOENT));
+    EXPECT(blames.were(Cause::join_failed));
     EXPECT_EQ(members("near1"), 0);
 }
 

@@ -7,6 +7,8 @@
 #include <linux/inetdevice.h>
 #include <rdma/ib_verbs.h>
 
+#include "kernel/glue/inspection.h"
+#include "kunit/cma/netlink_glue.h"
 #include "kunit/mad/glue.h"
 
 CMXX_HELPER(void*, running_thread, (void), return current);

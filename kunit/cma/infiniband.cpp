@@ -2,6 +2,7 @@
 /// AF_IB addresses, and paths from a subnet administrator.
 #include "cma/ip_header.hpp"
 #include "kunit/cma/fabric.hpp"
+#include "kunit/cma/inspector.hpp"
 #include "kunit/cma/pair.hpp"
 
 using namespace cmxx;
@@ -37,9 +38,11 @@ bool has_gid(const Address& address, const char* gid)
 
 TEST(a_gid_chooses_the_port)
 {
+    Blames blames;
     const auto fabric = MUST(Fabric::infiniband());
     const End end(reliable);
     EXPECT_EQ(end.bind(at_gid("fec0::3:1", service)), -ENODEV);
+    EXPECT(blames.were(Cause::no_port_for_gid));
     ASSERT_EQ(end.bind(at_gid("fec0::2:2", service)), 0);
     EXPECT_EQ(device_name(end), "far0");
     EXPECT_EQ(end->port_num, 2);
@@ -94,12 +97,14 @@ TEST(a_connection_follows_the_administrators_path)
 
 TEST(a_listener_keeps_to_its_port)
 {
+    Blames blames;
     const auto fabric = MUST(Fabric::infiniband());
     End listener(reliable), client(reliable);
     ASSERT_EQ(listener.listen(at_gid("fec0::2:2", service)), 0);
     ASSERT(reaches(client, near_gid, far_gid));
     ASSERT_EQ(client.connect(), 0);
     EXPECT(client.sees(RDMA_CM_EVENT_REJECTED, IB_CM_REJ_CONSUMER_DEFINED));
+    EXPECT(blames.were(Cause::refused_other_address, Cause::peer_rejected));
 }
 
 TEST(a_gid_listener_takes_nothing_from_roce)
@@ -163,12 +168,14 @@ TEST(a_look_up_has_no_ip_header)
 
 TEST(a_route_error_allows_another_try)
 {
+    Blames blames;
     const auto fabric = MUST(Fabric::infiniband());
     End end(reliable), lost(reliable);
     ASSERT(resolves(end, near_gid, far_gid) && resolves(lost, near_gid, "fec0::3:1"));
     fabric->unplugged.store(true);
     ASSERT_EQ(rdma_resolve_route(end, 1), 0);
     ASSERT(end.sees(RDMA_CM_EVENT_ROUTE_ERROR, -ETIMEDOUT));
+    EXPECT(blames.were(Cause::no_subnet_manager));
     EXPECT_EQ(end.state(), State::address_resolved);
     fabric->unplugged.store(false);
     ASSERT_EQ(end.resolve_route(), 0);
@@ -177,6 +184,7 @@ TEST(a_route_error_allows_another_try)
     lost.habits.refuses = RDMA_CM_EVENT_ROUTE_ERROR;
     ASSERT_EQ(lost.resolve_route(), 0);
     EXPECT(lost.is_destroyed_by(RDMA_CM_EVENT_ROUTE_ERROR, -EINVAL));
+    EXPECT(blames.were(Cause::no_path));
 }
 
 TEST(a_query_ends_with_its_id_or_its_device)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /// Which listener a request reaches, and where it waits when the backlog is full.
 #include "kunit/cma/fabric.hpp"
+#include "kunit/cma/inspector.hpp"
 #include "kunit/cma/pair.hpp"
 
 using namespace cmxx;
@@ -163,15 +164,18 @@ TEST(a_wildcard_follows_the_devices)
 
 TEST(one_device_that_cannot_listen_does_not_stop_the_rest)
 {
+    Blames blames;
     // Port spaces are apart in rdma_cm, but on iWARP both want one TCP port.
     End squatter({RDMA_PS_IB}), listener, bound;
     ASSERT_EQ(squatter.listen(at(on_siw)), 0);
     EXPECT_EQ(bound.listen(at(on_siw, squatter.port())), -EADDRINUSE);
+    EXPECT(blames.were(Cause::tcp_port_in_use));
     EXPECT_EQ(bound.state(), State::address_bound);
     bound.destroy();
 
     ASSERT_EQ(listener.listen(at("0.0.0.0", squatter.port())), 0);
     EXPECT_EQ(ids_on("siw0"), 1);
+    EXPECT(blames.were(Cause::tcp_port_in_use));
     EXPECT(reaches(listener, on_rxe));
 }
 
@@ -188,6 +192,19 @@ TEST(the_lobby_admits_one_at_a_time_in_order)
             EXPECT(client.sees(RDMA_CM_EVENT_CONNECT_RESPONSE));
         }
     }
+}
+
+TEST(a_full_backlog_is_recorded_and_listed)
+{
+    Crowd crowd;
+    ASSERT(crowd.gather());
+    const abi::Failure failure = latest(Cause::backlog_full).value_or(abi::Failure{});
+    EXPECT_EQ(failure.local.port, crowd.listener.port());
+    EXPECT_EQ(failure.count, 3);
+    EXPECT_EQ(failure.owner.kind, abi::Owner::Kind::process);
+    const abi::Id listener = listed(crowd.listener.port()).value_or(abi::Id{});
+    EXPECT_EQ(listener.backlog, 1);
+    EXPECT_EQ(listener.pending, 4);
 }
 
 TEST(a_second_listen_changes_the_backlog)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /// Where RoCE's frames go: the port, the MACs, the VLAN and the GID type, on both sides.
 #include "kunit/cma/fabric.hpp"
+#include "kunit/cma/inspector.hpp"
 #include "kunit/cma/pair.hpp"
 
 using namespace cmxx;
@@ -216,6 +217,7 @@ TEST(cold_neighbours_on_both_sides)
 
 TEST(a_silent_neighbour)
 {
+    Blames blames;
     const auto fabric = MUST(Fabric::roce());
     const Address silent = at("203.0.113.78");
     End hasty, patient, abandoned;
@@ -223,6 +225,7 @@ TEST(a_silent_neighbour)
     ASSERT_EQ(rdma_resolve_addr(abandoned, nullptr, silent.raw(), 60'000), 0);
     ASSERT_EQ(rdma_resolve_addr(hasty, nullptr, silent.raw(), 20), 0);
     EXPECT(hasty.sees(RDMA_CM_EVENT_ADDR_ERROR, -ETIMEDOUT));
+    EXPECT(blames.were(Cause::no_neighbour));
     EXPECT_EQ(patient.state(), State::address_query);
     abandoned.destroy();
 
@@ -238,6 +241,7 @@ TEST(a_silent_neighbour)
 
 TEST(a_neighbours_new_mac)
 {
+    Blames blames;
     const auto fabric = MUST(Fabric::roce());
     Pair moved(across), refusing(across), elsewhere({.to = "10.0.10.101", .far = true});
     refusing.client.habits.refuses = RDMA_CM_EVENT_UNREACHABLE;
@@ -253,6 +257,7 @@ TEST(a_neighbours_new_mac)
         "ip -netns far neighbour delete 203.0.113.1 dev far1");
     EXPECT(moved.client.sees(RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT));
     EXPECT(refusing.client.is_destroyed_by(RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT));
+    EXPECT(blames.were(Cause::neighbour_moved, Cause::neighbour_moved));
     expect_way(*fabric, across,
                {.client_sends_to = mac(far_side, 0x99), .server_sends_to = mac(near_side, 0x99)});
     EXPECT(moved.client.sees_nothing() && elsewhere.client.sees_nothing());
@@ -318,6 +323,7 @@ TEST(gids_come_and_go)
 
 TEST(a_bond_fails_over)
 {
+    Blames blames;
     const Change bond = bonded_cables();
     const auto fabric = MUST(Box<Fabric>::make(GFP_KERNEL));
     MUST(fabric->near.add_roce("near0", init_net, {"left", "right"}));
@@ -341,6 +347,7 @@ TEST(a_bond_fails_over)
     EXPECT(incoming->sees(RDMA_CM_EVENT_ADDR_CHANGE));
     EXPECT(listener.is_destroyed_by(RDMA_CM_EVENT_ADDR_CHANGE));
     EXPECT(wildcard.sees_nothing() && unrelated.sees_nothing() && outgoing->server->sees_nothing());
+    EXPECT(blames.were(Cause::address_changed, Cause::address_changed, Cause::address_changed));
 
     ASSERT(fabric->near.comes_to_have("10.5.0.1", 2) && fabric->near.comes_to_lack("10.5.0.1", 1));
     expect_way(*fabric, {.to = "10.5.0.102"},

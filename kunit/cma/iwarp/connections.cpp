@@ -250,6 +250,8 @@ TEST(the_backlog_limits_requests_that_wait)
     for (u16 tag = 2; tag <= 4; ++tag)
         EXPECT_EQ(bench->driver.request(listener, tag), 0);
     EXPECT_EQ(bench->driver.request(listener, 99), -ENOMEM);
+    EXPECT_EQ(cmxx_iw_cm_take_overflows(listener), 1);
+    EXPECT_EQ(cmxx_iw_cm_take_overflows(listener), 0);
     bench->consumer.paused.store(false);
     ASSERT(bench->consumer.has_handled(4));
 

@@ -14,23 +14,23 @@ void Body::put(u16 type, Bytes value)
 Result<Box<FakeDaemon>> FakeDaemon::start()
 {
     auto daemon = TRY(Box<FakeDaemon>::make(GFP_KERNEL));
-    TRY(check(rdma_socket_open(&daemon->socket_)));
+    TRY(check(netlink_open(&init_net, NETLINK_RDMA, &daemon->socket_)));
     // A new port each time, as a new process would have.
     static constinit u32 port = 0x10000000;
     sockaddr_nl address{AF_NETLINK, 0, ++port, 1 << (RDMA_NL_GROUP_IWPM - 1)};
-    TRY(check(rdma_socket_bind(daemon->socket_, &address)));
+    TRY(check(netlink_bind_to(daemon->socket_, &address)));
     return daemon;
 }
 
 void FakeDaemon::stop()
 {
     if (socket_)
-        rdma_socket_close(std::exchange(socket_, nullptr));
+        netlink_close(std::exchange(socket_, nullptr));
 }
 
 bool FakeDaemon::poll(Packet& packet)
 {
-    return rdma_socket_poll(socket_, &packet, sizeof(packet)) > 0;
+    return netlink_poll(socket_, &packet, sizeof(packet)) > 0;
 }
 
 int FakeDaemon::send_bytes(int operation, Bytes attributes)
@@ -39,7 +39,7 @@ int FakeDaemon::send_bytes(int operation, Bytes attributes)
                     static_cast<u16>(RDMA_NL_IWCM << 10 | operation), NLM_F_REQUEST, ++sequence_,
                     0};
     EXPECT(copy_into(sent_.payload, attributes));
-    EXPECT_EQ(rdma_socket_send(socket_, &sent_, sent_.header.nlmsg_len), sent_.header.nlmsg_len);
+    EXPECT_EQ(netlink_send(socket_, &sent_, sent_.header.nlmsg_len), sent_.header.nlmsg_len);
 
     // The kernel handles a message within the send, so the verdict has been queued.
     while (poll(sent_)) {
