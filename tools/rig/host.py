@@ -25,6 +25,8 @@ ENVIRONMENT = {name: value for name, value in os.environ.items()
                if name not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")}
 ENVIRONMENT["PATH"] = "/usr/bin:/usr/sbin:" + os.environ.get("PATH", "")
 
+SUDO = ("sudo",) if os.geteuid() else ()
+
 Command = Sequence[str | Path]
 
 

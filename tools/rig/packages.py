@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Debian packages: installed on the host, or only unpacked into the cache."""
 
-import os
 import re
 import subprocess
 import tempfile
@@ -9,7 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from .host import CACHE, RigError, locked, made_once, output_of, say, step
+from .host import CACHE, SUDO, RigError, locked, made_once, output_of, say, step
 
 # None of these starts a service.
 BUILD_TOOLS = ("make", "g++", "ccache", "dwarves", "python3-pyelftools", "xz-utils", "kmod",
@@ -30,8 +29,7 @@ SUBNET_TOOLS = ("opensm", "infiniband-diags")
 
 
 def _apt_as_root(title: str, *arguments: str) -> None:
-    sudo = ["sudo"] if os.geteuid() else []
-    step(title, [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qy",
+    step(title, [*SUDO, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qy",
                  "-o", "DPkg::Lock::Timeout=600", *arguments])
 
 
