@@ -6,6 +6,7 @@ obj-$(CMXX_KUNIT) += kunit/ kunit/stress/
 obj-$(CMXX_BENCH) += kunit/bench/ kunit/starve/
 
 subdir-ccflags-y := -I$(src) -I$(src)/include -I$(obj)/generated
+subdir-ccflags-y += $(if $(CMXX_KUNIT),-DCMXX_FOR_KUNIT)
 
 # Debian's interpreter: another on the PATH would lack pyelftools.
 CMXX_PYTHON ?= /usr/bin/python3

@@ -12,7 +12,8 @@ Result<> attach_to_first(Id& id, const auto& choose)
 {
     const RcuSection rcu;
     for (Device& device : manager->devices) {
-        if (!rdma_dev_access_netns(&device.raw(), &id.network()))
+        if (!rdma_dev_access_netns(&device.raw(), &id.network()) ||
+            !id.options.allows(device.raw()))
             continue;
         for (DevicePort& port : device.ports())
             if (Result<GidEntry> chosen = choose(port); chosen && id.attach(port, chosen.take()))
@@ -233,7 +234,9 @@ void Id::finish_address(int outcome, const Address& resolved_source)
 Result<> Id::resolve_route(unsigned long timeout_ms)
 {
     TRY(require(timeout_ms, EINVAL));
-    auto step = TRY(advance(State::address_resolved, State::route_query));
+    const bool by_service = state.is(State::service_resolved);
+    auto step = TRY(advance(by_service ? State::service_resolved : State::address_resolved,
+                            State::route_query));
     TRY(backend().resolve_route(*this, timeout_ms));
     step.commit();
     return {};

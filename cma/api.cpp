@@ -82,6 +82,12 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* source, const sockaddr* destinat
     });
 }
 
+int rdma_resolve_ib_service(rdma_cm_id* id, rdma_ucm_ib_service* wanted)
+{
+    return attempt(id, Call::resolve_address,
+                   [&](Id& self) { return ServiceQuery::start(self, *wanted); });
+}
+
 int rdma_resolve_route(rdma_cm_id* id, unsigned long timeout_ms)
 {
     return attempt(id, Call::resolve_route,
@@ -211,6 +217,16 @@ int rdma_set_afonly(rdma_cm_id* id, int only)
         return -EINVAL;
     self.binding.family_only = only;
     self.binding.family_only_chosen = true;
+    return 0;
+}
+
+int rdma_restrict_node_type(rdma_cm_id* id, u8 node_type)
+{
+    if (!one_of<int>(node_type, RDMA_NODE_UNSPECIFIED, RDMA_NODE_IB_CA, RDMA_NODE_RNIC))
+        return -EINVAL;
+    if (!Id::of(id).state.is(State::idle))
+        return -EALREADY;
+    Id::of(id).options.node_type = node_type;
     return 0;
 }
 

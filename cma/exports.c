@@ -13,6 +13,7 @@
 #include <rdma/iw_cm.h>
 
 #include "cm/rdma_cm_extensions.h"
+#include "kernel/glue/features.h"
 
 EXPORT_SYMBOL(__rdma_create_kernel_id);
 EXPORT_SYMBOL(rdma_accept);
@@ -39,7 +40,6 @@ EXPORT_SYMBOL(rdma_notify);
 EXPORT_SYMBOL(rdma_read_gids);
 EXPORT_SYMBOL(rdma_reject);
 EXPORT_SYMBOL(rdma_reject_msg);
-EXPORT_SYMBOL(rdma_res_to_id);
 EXPORT_SYMBOL(rdma_resolve_addr);
 EXPORT_SYMBOL(rdma_resolve_route);
 EXPORT_SYMBOL(rdma_set_ack_timeout);
@@ -49,6 +49,17 @@ EXPORT_SYMBOL(rdma_set_min_rnr_timer);
 EXPORT_SYMBOL(rdma_set_reuseaddr);
 EXPORT_SYMBOL(rdma_set_service_type);
 EXPORT_SYMBOL(rdma_unlock_handler);
+
+#if !CMXX_PREPARES_MRA
+EXPORT_SYMBOL(rdma_res_to_id);
+#endif
+#if CMXX_IB_SERVICES
+EXPORT_SYMBOL(rdma_resolve_ib_service);
+#endif
+#if CMXX_EXPORTS(CMXX_NODE_TYPES)
+int rdma_restrict_node_type(struct rdma_cm_id* id, u8 node_type);
+EXPORT_SYMBOL(rdma_restrict_node_type);
+#endif
 
 EXPORT_SYMBOL_GPL(cmxx_rdma_backlog_has_room);
 EXPORT_SYMBOL_GPL(cmxx_rdma_cork);

@@ -53,6 +53,8 @@ Cause IbBackend::cause_of_no_path(Id& id, int status)
 
 Cause IbBackend::cause_of(Id& id, const rdma_cm_event& event) const
 {
+    if (event.event == RDMA_CM_EVENT_ADDRINFO_ERROR && event.status == -ETIMEDOUT)
+        return cause_of_no_path(id, event.status);
     switch (event.event) {
     case RDMA_CM_EVENT_ROUTE_ERROR:
         return cause_of_no_path(id, event.status);

@@ -106,6 +106,8 @@ private:
         const Address& bound = listener.source();
         if (listener.id.device && listener.id.device != transport_.device)
             return false;
+        if (!listener.options.allows(*transport_.device))
+            return false;
         if (!interface_)
             return bound.family == AF_IB && one_of(listener.id.port_num, 0U, arrival_.port.number);
         if (local_.is_link_local() && !one_of(listener.link().bound_dev_if, 0, interface_->ifindex))

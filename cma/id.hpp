@@ -10,6 +10,7 @@
 #include "cma/multicast.hpp"
 #include "cma/neighbours.hpp"
 #include "cma/path_claim.hpp"
+#include "cma/service_query.hpp"
 #include "cma/state.hpp"
 #include "core_layout.hpp"
 #include "kernel/work.hpp"
@@ -37,6 +38,7 @@ enum class Notice : u32 {
     address_changed = 8,
     neighbour_moved = 16,
     path_doubted = 32,
+    service_done = 64,
 };
 
 /// What the consumer has chosen for the connection.
@@ -49,12 +51,18 @@ struct Options {
         return {};
     }
 
+    bool allows(const ib_device& device) const
+    {
+        return one_of<int>(node_type, RDMA_NODE_UNSPECIFIED, device.node_type);
+    }
+
     rdma_ucm_ece ece{};
     u32 qkey = 0;
     std::optional<u8> service_type;
     std::optional<u8> ack_timeout;
     std::optional<u8> min_rnr_timer;
     bool srq = false;
+    u8 node_type = RDMA_NODE_UNSPECIFIED;
 };
 
 /// What only InfiniBand's routes can need beyond one path record.
@@ -205,6 +213,7 @@ struct rdma_id_private : Counted<rdma_id_private> {
     Box<Memberships> memberships;
     Box<ExtraPaths> extra_paths;
     Ref<PathClaim> path_claim;
+    Ref<ServiceQuery> service_query;
 
 private:
     void deliver_notices();

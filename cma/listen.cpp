@@ -82,6 +82,8 @@ Result<> Listening::start_on(Device& device)
 Result<> Listening::add_child(Device& device)
 {
     DevicePort& port = device.ports().front();
+    if (!owner_.options.allows(device.raw()))
+        return {};
     if (owner_.source().family == AF_IB && !rdma_cap_ib_cm(&device.raw(), port.number))
         return {};
 

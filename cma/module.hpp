@@ -29,6 +29,7 @@ struct Module {
     Guarded<Topology, Mutex> topology{lock_class<"rdma_cm.topology">};
     DeviceList devices;
     PathCache paths;
+    OpenQueries<ServiceQuery> service_queries{lock_class<"rdma_cm.service_queries">};
 
     /// Calls kernel consumers' handlers.
     WorkQueue events;

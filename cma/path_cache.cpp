@@ -6,7 +6,7 @@
 namespace cmxx::cma {
 
 Path::Path(const PathKey& key, unsigned long timeout_ms)
-    : key_(key), serial_(manager->paths.made_.add(1)), asked_at_(coarse_now()),
+    : key_(key), serial_(manager->paths.queries_.next_serial()), asked_at_(coarse_now()),
       timeout_ms_(timeout_ms)
 {
 }
@@ -61,29 +61,19 @@ Result<> Path::ask()
         fields |= IB_SA_PATH_REC_TRAFFIC_CLASS;
     }
 
-    const auto answered = [](int status, sa_path_rec* answers, auto count, void* context) {
-        if (const Ref<Path> path = end_query(std::bit_cast<u64>(context)))
+    const auto answered = [](int status, sa_path_rec* answers, auto count, void* ticket) {
+        if (const Ref<Path> path = manager->paths.queries_.close(ticket))
             path->end(status ?: path->store({answers, static_cast<size_t>(count)}).status(), true);
     };
-    manager->paths.queries_.insert(*share(*this).leak());
+    void* ticket = manager->paths.queries_.open(*this);
     query_id_ = ib_sa_path_rec_get(&manager->subnet_client.entry, key_.device, key_.port, &wanted,
-                                   fields, timeout_ms_, GFP_KERNEL, answered,
-                                   std::bit_cast<void*>(serial_), &query_);
+                                   fields, timeout_ms_, GFP_KERNEL, answered, ticket, &query_);
     if (query_id_ >= 0)
         return {};
-    end_query(serial_);
+    manager->paths.queries_.close(ticket);
     const auto guard = lock_.lock();
     phase_ = Phase::cancelled;
     return check(query_id_);
-}
-
-Ref<Path> Path::end_query(u64 serial)
-{
-    auto slot = manager->paths.queries_.lock(serial);
-    Path* path = slot.find();
-    if (path)
-        slot.erase(*path);
-    return Ref<Path>::adopt(path);
 }
 
 Result<> Path::store(std::span<const sa_path_rec> answers)

@@ -2,6 +2,7 @@
 /// Paths from the subnet administrator, asked for once and shared.
 #pragma once
 
+#include "cma/open_queries.hpp"
 #include "cma/path_claim.hpp"
 #include "kernel/address.hpp"
 #include "kernel/table.hpp"
@@ -50,8 +51,6 @@ private:
     /// Nothing if this path will not do. Otherwise as PathCache::find().
     std::optional<bool> serve(PathClaim& waiter, bool from_memory);
     Result<> ask();
-    /// Takes over the reference of a query in flight. Empty if that has been done.
-    static Ref<Path> end_query(u64 serial);
     Result<> store(std::span<const sa_path_rec> answers);
     void end(int status, bool may_call_handlers);
     bool has_ended();
@@ -96,10 +95,7 @@ private:
     static void add(Paths::Slot& slot, Path& path);
 
     Paths table_{lock_class<"rdma_cm.paths">};
-    /// ib_core calls back a second time if a send fails, or is cancelled, after its answer has
-    /// come. So a query knows its path only by a number, which the first call uses up.
-    Table<Path, &Path::by_serial, &Path::serial> queries_{lock_class<"rdma_cm.path_queries">};
-    Atomic<u64> made_;
+    OpenQueries<Path> queries_{lock_class<"rdma_cm.path_queries">};
 };
 
 } // namespace cmxx::cma

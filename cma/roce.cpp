@@ -43,9 +43,17 @@ u32 flow_label(Id& id)
     return (source.port() * 31 + id.destination().port()) & flow_label_mask;
 }
 
+bool runs_on(const ib_device& device, unsigned interface_type)
+{
+    // rxe sends through the IP stack, and needs no MAC.
+    if (KERNEL_HAS_RXE_ON_TUNNELS && device.ops.driver_id == RDMA_DRIVER_RXE)
+        return interface_type != ARPHRD_INFINIBAND;
+    return interface_type == ARPHRD_ETHER;
+}
+
 Result<GidEntry> find_entry(const DevicePort& port, Id& id, ib_gid_type type)
 {
-    TRY(require(id.link().dev_type == ARPHRD_ETHER, ENODEV));
+    TRY(require(runs_on(port.device->raw(), id.link().dev_type), ENODEV));
     const auto gid = id.source().host().as<ib_gid>();
     const RcuSection rcu;
     net_device* interface = dev_get_by_index_rcu(&id.network(), id.link().bound_dev_if);

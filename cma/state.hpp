@@ -19,6 +19,8 @@ enum class State : u32 {
     listen,
     device_removal,
     destroying,
+    service_query,
+    service_resolved,
 };
 
 /// Calls on an id may race with its events, so the state moves by compare-and-swap.

@@ -11,6 +11,8 @@
 #include <rdma/rdma_cm.h>
 #include <trace/misc/rdma.h>
 
+#include "kernel/glue/features.h"
+
 /* clang-format off */
 #define ID_PROTO const struct rdma_cm_id* id, u32 number, u32 tos
 #define ID_FIELDS \
@@ -31,7 +33,11 @@ DECLARE_EVENT_CLASS(cma_step, TP_PROTO(ID_PROTO), TP_ARGS(id, number, tos),
 #define STEP_EVENT(name) DEFINE_EVENT(cma_step, name, TP_PROTO(ID_PROTO), TP_ARGS(id, number, tos))
 STEP_EVENT(cm_disconnect);
 STEP_EVENT(cm_id_destroy);
+#if CMXX_PREPARES_MRA
+STEP_EVENT(cm_prepare_mra);
+#else
 STEP_EVENT(cm_send_mra);
+#endif
 STEP_EVENT(cm_send_rej);
 STEP_EVENT(cm_send_rtu);
 STEP_EVENT(cm_send_sidr_rep);

@@ -251,6 +251,12 @@ int ib_send_cm_mra(ib_cm_id* id, u8 service_timeout, const void* data, u8 size)
     });
 }
 
+int ib_prepare_cm_mra(ib_cm_id* id)
+{
+    constexpr u8 about_69_seconds = 24;
+    return ib_send_cm_mra(id, IB_CM_MRA_FLAG_DELAY | about_69_seconds, nullptr, 0);
+}
+
 int ib_send_cm_rej(ib_cm_id* id, ib_cm_rej_reason reason, void* info, u8 info_size,
                    const void* data, u8 size)
 {

@@ -8,6 +8,7 @@
 #include <rdma/ib_cm.h>
 
 #include "cm/ib_cm_extensions.h"
+#include "kernel/glue/features.h"
 
 EXPORT_SYMBOL(ib_cm_init_qp_attr);
 EXPORT_SYMBOL(ib_cm_insert_listen);
@@ -17,7 +18,6 @@ EXPORT_SYMBOL(ib_create_cm_id);
 EXPORT_SYMBOL(ib_destroy_cm_id);
 EXPORT_SYMBOL(ib_send_cm_drep);
 EXPORT_SYMBOL(ib_send_cm_dreq);
-EXPORT_SYMBOL(ib_send_cm_mra);
 EXPORT_SYMBOL(ib_send_cm_rej);
 EXPORT_SYMBOL(ib_send_cm_rep);
 EXPORT_SYMBOL(ib_send_cm_req);
@@ -25,6 +25,14 @@ EXPORT_SYMBOL(ib_send_cm_rtu);
 EXPORT_SYMBOL(ib_send_cm_sidr_rep);
 EXPORT_SYMBOL(ib_send_cm_sidr_req);
 EXPORT_SYMBOL(ibcm_reject_msg);
+
+#if !CMXX_PREPARES_MRA
+EXPORT_SYMBOL(ib_send_cm_mra);
+#endif
+#if CMXX_EXPORTS(CMXX_PREPARES_MRA)
+int ib_prepare_cm_mra(struct ib_cm_id* id);
+EXPORT_SYMBOL(ib_prepare_cm_mra);
+#endif
 
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_cork);
 EXPORT_SYMBOL_GPL(cmxx_ib_cm_count_sends);

@@ -23,8 +23,10 @@ constexpr std::array phases_of_states{
     Phase::listening,
     Phase::device_removed,
     Phase::idle,
+    Phase::resolving_address,
+    Phase::address_resolved,
 };
-static_assert(phases_of_states.size() == number(State::destroying) + 1);
+static_assert(phases_of_states.size() == number(State::service_resolved) + 1);
 
 bool is_open(Phase phase)
 {
@@ -139,7 +141,9 @@ void History::on_event(const rdma_cm_event& event)
             record(event.status, Cause::no_disconnect_answer, {.holds_handler = true});
         return move_to(Phase::disconnected);
     default:
-        return on_bad_news(event);
+        // An older kernel's enum lacks it, so it cannot be a case.
+        if (event.event != RDMA_CM_EVENT_ADDRINFO_RESOLVED)
+            on_bad_news(event);
     }
 }
 

@@ -227,6 +227,16 @@ Result<> get_event(const Call& call)
                              !file_is_nonblocking(&call.opened));
 }
 
+Result<> write_event(const Call& call)
+{
+    rdma_ucm_write_cm_event command;
+    TRY(require(KERNEL_HAS_USER_EVENTS, EINVAL));
+    TRY(call.read(command));
+    TRY(require(Event::is_programs_own(command.event), EINVAL));
+    return TRY(Context::lock(call.channel, command.id))
+        ->post_own(command.event, static_cast<int>(command.status), command.param.arg);
+}
+
 Result<> migrate_id(const Call& call)
 {
     rdma_ucm_migrate_id command;
@@ -247,10 +257,11 @@ Result<> get_option(const Call&)
 
 /// By command number.
 constexpr std::array commands{
-    create_id,  destroy_id, bind_ip,    resolve_ip,      resolve_route, query_route,
-    connect,    listen,     accept,     reject,          disconnect,    describe_qp,
-    get_event,  get_option, set_option, notify,          join_ip_group, leave_group,
-    migrate_id, query,      bind,       resolve_address, join_group,
+    create_id,   destroy_id,      bind_ip,     resolve_ip,      resolve_route,
+    query_route, connect,         listen,      accept,          reject,
+    disconnect,  describe_qp,     get_event,   get_option,      set_option,
+    notify,      join_ip_group,   leave_group, migrate_id,      query,
+    bind,        resolve_address, join_group,  resolve_service, write_event,
 };
 
 } // namespace

@@ -28,6 +28,9 @@ Result<> run_command(file& opened, u64 buffer, size_t size);
 
 Result<> query_route(const Call& call);
 Result<> query(const Call& call);
+Result<> resolve_service(const Call& call);
+/// Says how many records there are, and gives as many as there is room for.
+Result<> query_services(const Call& call, const rdma_ucm_query& command);
 Result<> set_option(const Call& call);
 Result<> join_ip_group(const Call& call);
 Result<> join_group(const Call& call);

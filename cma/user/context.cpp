@@ -45,6 +45,10 @@ void Event::write(rdma_ucm_event_resp& response) const
     response.id = handle;
     response.event = kind;
     response.status = status;
+    if (is_programs_own(kind)) {
+        __builtin_memcpy(&response.param, &argument, sizeof(argument));
+        return;
+    }
     response.ece = ece;
     const auto write_common = [&](auto& parameters) {
         parameters.qp_num = qp_num;
@@ -255,6 +259,19 @@ int Context::report(rdma_cm_id& id, const rdma_cm_event& from)
     }
     channel_->post(std::move(event));
     return 0;
+}
+
+Result<> Context::post_own(u32 kind, int status, u64 argument)
+{
+    TRY(require(uid_, EINVAL));
+    Box<Event> event = TRY(Box<Event>::make(GFP_KERNEL_ACCOUNT, *this));
+    event->uid = uid_;
+    event->handle = handle_;
+    event->kind = kind;
+    event->status = status;
+    event->argument = std::bit_cast<decltype(event->argument)>(argument);
+    channel_->post(std::move(event));
+    return {};
 }
 
 /// The listener's handler mutex is held too, so its requests come one at a time.

@@ -41,6 +41,12 @@ struct Event {
     explicit Event(Context& context) : owner(context) {}
     ~Event();
 
+    /// Whether a program may write events of this kind, which carry only an argument.
+    static bool is_programs_own(u32 kind)
+    {
+        return one_of(kind, RDMA_CM_EVENT_USER, RDMA_CM_EVENT_INTERNAL);
+    }
+
     void write(rdma_ucm_event_resp& response) const;
     u8* private_data() { return reinterpret_cast<u8*>(this + 1); }
     const u8* private_data() const { return reinterpret_cast<const u8*>(this + 1); }
@@ -75,6 +81,7 @@ struct Event {
             /// An ib_uverbs_ah_attr.
             std::array<u32, sizeof(ib_uverbs_ah_attr) / sizeof(u32)> address;
         } datagram;
+        std::array<u32, 2> argument;
     };
 };
 
@@ -128,6 +135,8 @@ public:
     /// now, since the event's source must not.
     Result<> prepay_event();
     int report(rdma_cm_id& id, const rdma_cm_event& event);
+    /// Queues an event that the program wrote. The caller holds the lock.
+    Result<> post_own(u32 kind, int status, u64 argument);
 
     u32 key() const { return handle_; }
     Channel& channel() const { return *channel_; }

@@ -139,6 +139,8 @@ Result<> query(const Call& call)
         return query_paths(call, command);
     if (one_of<int>(command.option, RDMA_USER_CM_QUERY_ADDR, RDMA_USER_CM_QUERY_GID))
         return query_addresses(call, command);
+    if (KERNEL_HAS_IB_SERVICES && command.option == RDMA_USER_CM_QUERY_IB_SERVICE)
+        return query_services(call, command);
     TRY(Context::lock(call.channel, command.id));
     return Error{ENOSYS};
 }

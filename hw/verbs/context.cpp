@@ -74,7 +74,8 @@ Result<u64> UserRecord::open(Context& context, u64 address, size_t size)
     if (!page_) {
         auto page = TRY(Box<Context::RecordPage>::make(GFP_KERNEL_ACCOUNT));
         page->address = address - offset;
-        page->pinned = TRY(check(ib_umem_get(context.core().device, page->address, PAGE_SIZE, 0)));
+        page->pinned =
+            TRY(check(pin_user_memory(context.core().device, page->address, PAGE_SIZE, 0)));
         page_ = page.leak();
         pages->push_front(*page_);
     }

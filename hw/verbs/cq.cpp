@@ -156,6 +156,14 @@ void CompletionQueue::on_lost_events()
     on_event(prm::EventType::completion);
 }
 
+static auto& resize_operation(auto& operations)
+{
+    if constexpr (requires { operations.resize_cq; })
+        return operations.resize_cq;
+    else
+        return operations.resize_user_cq;
+}
+
 void provide_cqs(ib_device_ops& operations)
 {
     using Cq = CompletionQueue;
@@ -164,7 +172,7 @@ void provide_cqs(ib_device_ops& operations)
         return Cq::create(core, wanted, udata_of_create_cq(last));
     };
     operations.destroy_cq = Cq::destroy;
-    operations.resize_cq = verb<Cq, &Cq::resize>;
+    resize_operation(operations) = verb<Cq, &Cq::resize>;
     operations.modify_cq = verb<Cq, &Cq::moderate>;
     operations.req_notify_cq = verb<Cq, &Cq::arm>;
     operations.poll_cq = [](ib_cq* core, int most, ib_wc* out) {

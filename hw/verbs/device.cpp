@@ -24,7 +24,7 @@ Result<> Device::open()
 {
     TRY(handlers.open(driver_name, WQ_MEM_RECLAIM, 0));
 
-    core_ = _ib_alloc_device(sizeof(ib_device) + sizeof(Device*));
+    core_ = alloc_ib_device(sizeof(ib_device) + sizeof(Device*));
     TRY(require(core_, ENOMEM));
     *reinterpret_cast<Device**>(core_ + 1) = this;
     set_ib_device_parent(core_, &card.chip.device());
@@ -62,17 +62,17 @@ Result<> Device::identify()
     return {};
 }
 
-Result<> Device::query(ib_device_attr& attributes, ib_udata& user) const
+Result<> Device::query(ib_device_attr& attributes, ib_udata* user) const
 {
-    TRY(require(!user.inlen || ib_is_udata_cleared(&user, 0, user.inlen), EINVAL));
+    TRY(require(!user || !user->inlen || ib_is_udata_cleared(user, 0, user->inlen), EINVAL));
     attributes = limits;
-    if (!user.outlen)
+    if (!user || !user->outlen)
         return {};
 
     // The card's clock, inline receives and Ethernet's offloads all read as absent.
     mlx4_uverbs_ex_query_device_resp response{};
-    response.response_length = min(sizeof response, user.outlen);
-    return check(ib_copy_to_udata(&user, &response, response.response_length));
+    response.response_length = min(sizeof response, user->outlen);
+    return check(ib_copy_to_udata(user, &response, response.response_length));
 }
 
 Result<> Device::modify(int mask, const ib_device_modify& wanted)
@@ -131,7 +131,7 @@ void Device::fill_operations(ib_device_ops& operations)
         return 0;
     };
     operations.query_device = [](ib_device* core, ib_device_attr* attributes, ib_udata* user) {
-        return of(core).query(*attributes, *user).status();
+        return of(core).query(*attributes, user).status();
     };
     operations.modify_device = [](ib_device* core, int mask, ib_device_modify* wanted) {
         return of(core).modify(mask, *wanted).status();

@@ -44,7 +44,7 @@ private:
 
     static void fill_operations(ib_device_ops& operations);
     Result<> identify();
-    Result<> query(ib_device_attr& attributes, ib_udata& user) const;
+    Result<> query(ib_device_attr& attributes, ib_udata* user) const;
     Result<> modify(int mask, const ib_device_modify& wanted);
 
     ib_device* core_ = nullptr;

@@ -7,7 +7,7 @@ namespace cmxx::hermon::verbs {
 
 Result<> UserMemory::pin(ib_device* core, u64 address, u64 length, int access)
 {
-    pinned_ = TRY(check(ib_umem_get(core, address, length, access)));
+    pinned_ = TRY(check(pin_user_memory(core, address, length, access)));
     return {};
 }
 

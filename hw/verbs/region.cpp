@@ -140,7 +140,7 @@ Result<> Region::enable(ib_pd* domain, const Range& range, int access)
     return {};
 }
 
-Result<> Region::open_user(ib_pd* domain, u64 address, u64 length, u64 iova, int access, ib_udata*)
+Result<> Region::open_user(ib_pd* domain, u64 address, u64 length, u64 iova, int access)
 {
     range_ = TRY(pin(domain, address, length, iova, access));
     return enable(domain, *range_, access);
@@ -207,7 +207,11 @@ int Region::map(scatterlist* list, int count, unsigned* offset)
 void provide_regions(ib_device_ops& operations)
 {
     operations.get_dma_mr = Region::make<&Region::open_physical>;
-    operations.reg_user_mr = Region::make<&Region::open_user>;
+    // Newer kernels also pass a DMA handle, which only a driver that makes them can get.
+    operations.reg_user_mr = [](ib_pd* domain, u64 address, u64 length, u64 iova, int access,
+                                auto...) {
+        return Region::make<&Region::open_user>(domain, address, length, iova, access);
+    };
     operations.alloc_mr = Region::make<&Region::open_fast>;
     operations.dereg_mr = Region::deregister;
     operations.map_mr_sg = [](ib_mr* core, auto... list) { return Region::of(core).map(list...); };

@@ -46,7 +46,7 @@ public:
 
     /// All of the bus's addresses.
     Result<> open_physical(ib_pd* domain, int access);
-    Result<> open_user(ib_pd* domain, u64 address, u64 length, u64 iova, int access, ib_udata*);
+    Result<> open_user(ib_pd* domain, u64 address, u64 length, u64 iova, int access);
     /// Empty, for a work request to register the pages that map() has listed.
     Result<> open_fast(ib_pd* domain, ib_mr_type type, u32 pages);
 

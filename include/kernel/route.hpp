@@ -89,8 +89,11 @@ inline Result<> resolve_at_once(Address& source, const Address& destination, rdm
 
     link.hoplimit = ipv4 ? ip4_dst_hoplimit(route.get()) : ip6_dst_hoplimit(route.get());
     link.network = !routed ? RDMA_NETWORK_IB : ipv4 ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6;
-    return device->flags & IFF_LOOPBACK ? route_detail::to_own_address(destination, link)
-                                        : route_detail::to_neighbour(destination, *route, link);
+    if (device->flags & IFF_LOOPBACK)
+        return route_detail::to_own_address(destination, link);
+    // Kernels differ on a local route that does not name lo, as in a VRF.
+    TRY(require(!(ipv4 ? ipv4_route_is_local : ipv6_route_is_local)(route.get()), EAGAIN));
+    return route_detail::to_neighbour(destination, *route, link);
 }
 
 } // namespace cmxx

@@ -19,7 +19,8 @@ public:
 
     Result<> open(const char* name, int flags, int most_at_once)
     {
-        queue_ = alloc_workqueue(name, flags, most_at_once);
+        const int placement = flags & WQ_UNBOUND ? 0 : int{WQ_PERCPU};
+        queue_ = alloc_workqueue(name, flags | placement, most_at_once);
         return require(queue_, ENOMEM);
     }
 

@@ -226,6 +226,37 @@ TEST(a_client_that_gives_up_passes_its_turn_on)
     EXPECT(crowd.admit(1));
 }
 
+TEST(a_restricted_id_uses_only_its_kind_of_device)
+{
+    End id;
+    EXPECT_EQ(rdma_restrict_node_type(id, 0), -EINVAL);
+    ASSERT_EQ(rdma_restrict_node_type(id, RDMA_NODE_RNIC), 0);
+    EXPECT_EQ(id.bind(at(on_rxe)), -ENODEV);
+    EXPECT_EQ(id.bind(at(on_siw)), 0);
+    EXPECT_EQ(rdma_restrict_node_type(id, RDMA_NODE_UNSPECIFIED), -EALREADY);
+
+    End client;
+    ASSERT_EQ(rdma_restrict_node_type(client, RDMA_NODE_RNIC), 0);
+    ASSERT_EQ(client.resolve(at(on_rxe, port)), 0);
+    EXPECT(client.sees(RDMA_CM_EVENT_ADDR_ERROR, -ENODEV));
+}
+
+TEST(a_restricted_wildcard_listener_hears_only_its_kind_of_device)
+{
+    End listener;
+    ASSERT_EQ(rdma_restrict_node_type(listener, RDMA_NODE_RNIC), 0);
+    ASSERT_EQ(rdma_set_afonly(listener, 1), 0);
+    ASSERT_EQ(listener.listen(at("0.0.0.0", port)), 0);
+    EXPECT(is_rejected(at(on_rxe, port), IB_CM_REJ_INVALID_SERVICE_ID));
+
+    // This one has rxe listen on the same service.
+    End neighbour;
+    ASSERT_EQ(rdma_set_afonly(neighbour, 1), 0);
+    ASSERT_EQ(neighbour.listen(at("::", port)), 0);
+    EXPECT(is_rejected(at(on_rxe, port)));
+    EXPECT(reaches(listener, on_siw));
+}
+
 TEST(the_lobby_empties_when_its_listener_goes)
 {
     Crowd crowd;

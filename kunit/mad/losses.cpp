@@ -29,6 +29,20 @@ TEST(a_life_survives_the_loss_of_each_message)
         EXPECT(cm->counts(name, 1));
 }
 
+TEST(a_prepared_mra_answers_the_repeated_request)
+{
+    const auto cm = MUST(start_listening<FakeInfiniband>());
+    cm->react([](ib_cm_id* id, const ib_cm_event& event) {
+        if (event.event == IB_CM_REQ_RECEIVED)
+            EXPECT_EQ(ib_prepare_cm_mra(id), 0);
+        return 0;
+    });
+    const auto [active, passive] = MUST(cm->offer(cm->request()));
+    EXPECT_EQ(MUST(cm->hear(active, IB_CM_MRA_RECEIVED))->event.param.mra_rcvd.service_timeout, 24);
+    EXPECT_EQ(passive->state, IB_CM_MRA_REQ_SENT);
+    EXPECT_EQ(ib_prepare_cm_mra(active), -EINVAL);
+}
+
 TEST(a_dreq_outlives_its_id)
 {
     const auto cm = MUST(start_listening<FakeInfiniband>());

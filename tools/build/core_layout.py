@@ -41,14 +41,16 @@ def describe(*arguments: object) -> str:
 def describe_packaged(root: Path, release: str) -> str:
     modules = [path for top in ("lib", "usr/lib") for path in
                (root / top / "modules" / release).glob("kernel/**/core/ib_core.ko*")]
-    image = root / "boot" / f"vmlinuz-{release}"
-    if not modules or not image.exists():
+    # Newer packages keep the image beside the modules, and only copy it to /boot.
+    images = [path for path in (root / "boot" / f"vmlinuz-{release}",
+                                root / "usr/lib/modules" / release / "vmlinuz") if path.exists()]
+    if not modules or not images:
         raise LayoutError(f"{root} lacks {release}'s vmlinuz or ib_core.ko. Install "
                           f"linux-image-{release}, or unpack it and set CMXX_IMAGE to that folder")
     packed = modules[0].read_bytes()
     with tempfile.TemporaryDirectory() as scratch:
         kernel, module = Path(scratch, "vmlinux"), Path(scratch, "ib_core.ko")
-        kernel.write_bytes(unpack_kernel(image))
+        kernel.write_bytes(unpack_kernel(images[0]))
         module.write_bytes(lzma.decompress(packed) if modules[0].suffix == ".xz" else packed)
         return describe("-F", "btf", "--btf_base", kernel, module)
 

@@ -7,6 +7,7 @@
 #include "kernel/glue/ib_cm.h"
 #include "kernel/glue/ib_cm_trace.h"
 #include "kernel/glue/rdma_cm.h"
+#include "kernel/glue/services.h"
 #include "kernel/glue/file.h"
 #include "kernel/glue/configfs.h"
 #include "kernel/glue/inspection.h"

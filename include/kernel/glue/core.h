@@ -17,18 +17,19 @@
 #include <linux/sysctl.h>
 #include <linux/sysfs.h>
 #include <linux/timer.h>
-#include <linux/version.h>
 #include <linux/wait_bit.h>
 #include <linux/workqueue.h>
 #include <net/net_namespace.h>
 
 #include "kernel/glue/bind.h"
+#include "kernel/glue/features.h"
 
 CMXX_CONST(EACCES);
 CMXX_CONST(EADDRINUSE);
 CMXX_CONST(EADDRNOTAVAIL);
 CMXX_CONST(EAFNOSUPPORT);
 CMXX_CONST(EAGAIN);
+CMXX_CONST(EALREADY);
 CMXX_CONST(EBUSY);
 CMXX_CONST(ECONNABORTED);
 CMXX_CONST(ECONNREFUSED);
@@ -39,6 +40,7 @@ CMXX_CONST(EINVAL);
 CMXX_CONST(EIO);
 CMXX_CONST(EISCONN);
 CMXX_CONST(ENETUNREACH);
+CMXX_CONST(ENODATA);
 CMXX_CONST(ENODEV);
 CMXX_CONST(ENOENT);
 CMXX_CONST(ENOMEM);
@@ -120,6 +122,11 @@ CMXX_SYMBOL(wait_for_completion_timeout);
 CMXX_HELPER(void, cond_resched, (void), cond_resched());
 
 CMXX_CONST(WQ_UNBOUND);
+#if CMXX_SINCE(6, 17)
+CMXX_CONST(WQ_PERCPU);
+#else
+CMXX_VALUE(WQ_PERCPU, 0);
+#endif
 CMXX_SYMBOL(destroy_workqueue);
 CMXX_INLINE(queue_work);
 CMXX_INLINE(mod_delayed_work);
@@ -137,17 +144,19 @@ CMXX_CONST(HZ);
 CMXX_SYMBOL(msleep);
 CMXX_SYMBOL(mod_timer);
 CMXX_HELPER(u64, get_jiffies_64, (void), return get_jiffies_64());
-CMXX_HELPER(int, timer_delete, (struct timer_list * timer), return del_timer(timer));
+CMXX_HELPER(int, timer_delete, (struct timer_list * timer), return timer_delete(timer));
 CMXX_HELPER(void, timer_setup, (struct timer_list * timer, void (*run)(struct timer_list*)),
             timer_setup(timer, run, 0));
 
 CMXX_TYPE(struct hrtimer);
 CMXX_SYMBOL(hrtimer_cancel);
 CMXX_SYMBOL(hrtimer_try_to_cancel);
+#if !CMXX_SINCE(6, 13)
+#define hrtimer_setup(timer, run, ...) (hrtimer_init(timer, __VA_ARGS__), (timer)->function = run)
+#endif
 CMXX_HELPER(void, hrtimer_setup_soft,
             (struct hrtimer * timer, enum hrtimer_restart (*run)(struct hrtimer*)),
-            hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
-            timer->function = run);
+            hrtimer_setup(timer, run, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT));
 CMXX_HELPER(void, hrtimer_start_soft, (struct hrtimer * timer, u64 nanoseconds),
             hrtimer_start(timer, ns_to_ktime(nanoseconds), HRTIMER_MODE_REL_SOFT));
 
@@ -159,7 +168,7 @@ CMXX_TYPE(struct ctl_table);
 CMXX_SYMBOL(proc_dointvec_minmax);
 CMXX_SYMBOL(unregister_net_sysctl_table);
 /* The table has one entry and then an empty one. */
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 6, 0)
+#if CMXX_SINCE(6, 6)
 CMXX_HELPER(struct ctl_table_header*, register_one_sysctl,
             (const char* path, struct ctl_table* one),
             return register_net_sysctl_sz(&init_net, path, one, 1));

@@ -10,9 +10,11 @@
 #include <linux/uaccess.h>
 #include <rdma/ib.h>
 #include <rdma/ib_marshall.h>
+#include <rdma/rdma_cm.h>
 #include <rdma/rdma_user_cm.h>
 
 #include "kernel/glue/bind.h"
+#include "kernel/glue/features.h"
 
 CMXX_TYPE(struct file_operations);
 CMXX_TYPE(struct miscdevice);
@@ -34,7 +36,7 @@ CMXX_HELPER(size_t, array_index_nospec, (size_t index, size_t size),
  * The callers pass whole objects, so the run-time check of the size would add nothing. An
  * architecture that copies inline, as User-Mode Linux does, has no functions without it.
  */
-#ifdef INLINE_COPY_FROM_USER
+#if defined(INLINE_COPY_FROM_USER) || defined(INLINE_COPY_USER)
 #define CMXX_USER_COPY(direction) copy_##direction##_user
 #else
 #define CMXX_USER_COPY(direction) _copy_##direction##_user
@@ -91,6 +93,19 @@ CMXX_TYPE(struct rdma_ucm_get_event);
 CMXX_TYPE(struct rdma_ucm_event_resp);
 CMXX_TYPE(struct rdma_ucm_set_option);
 CMXX_TYPE(struct rdma_ucm_migrate_id);
+#if !CMXX_USER_EVENTS
+/* Just enough for the C++ to compile. KERNEL_HAS_USER_EVENTS keeps that code from running. */
+struct rdma_ucm_write_cm_event {
+    u32 id, event, status;
+    union {
+        u64 arg;
+    } param;
+};
+CMXX_VALUE(RDMA_CM_EVENT_USER, (enum rdma_cm_event_type)18);
+CMXX_VALUE(RDMA_CM_EVENT_INTERNAL, (enum rdma_cm_event_type)19);
+#endif
+CMXX_VALUE(KERNEL_HAS_USER_EVENTS, (bool)CMXX_USER_EVENTS);
+CMXX_TYPE(struct rdma_ucm_write_cm_event);
 CMXX_TYPE(struct ib_path_rec_data);
 CMXX_TYPE(struct ib_user_path_rec);
 CMXX_TYPE(struct ib_uverbs_qp_attr);

@@ -8,6 +8,15 @@
 
 #include "cm/ib_cm_extensions.h"
 #include "kernel/glue/bind.h"
+#include "kernel/glue/features.h"
+
+/* The module has both functions, and exports the one that the kernel knows. */
+#if CMXX_PREPARES_MRA
+#define IB_CM_MRA_FLAG_DELAY 0x80
+int ib_send_cm_mra(struct ib_cm_id*, u8, const void*, u8);
+#else
+int ib_prepare_cm_mra(struct ib_cm_id*);
+#endif
 
 CMXX_TYPE(struct ib_cm_id);
 CMXX_TYPE(struct ib_cm_event);
@@ -36,6 +45,7 @@ CMXX_SYMBOL(ib_send_cm_rep);
 CMXX_SYMBOL(ib_send_cm_rtu);
 CMXX_SYMBOL(ib_send_cm_rej);
 CMXX_SYMBOL(ib_send_cm_mra);
+CMXX_SYMBOL(ib_prepare_cm_mra);
 CMXX_SYMBOL(ib_send_cm_dreq);
 CMXX_SYMBOL(ib_send_cm_drep);
 CMXX_SYMBOL(ib_send_cm_sidr_req);

@@ -14,6 +14,10 @@
     CMXX_HELPER(void, trace_##name, (const struct ib_cm_id* id, u32 a), trace_##name(id, a))
 
 #include "kernel/glue/ib_cm_trace_list.h"
+#if CMXX_PREPARES_MRA
+CMXX_HELPER(void, trace_icm_send_mra_unknown_err, (const struct ib_cm_id* id),
+            trace_icm_prepare_mra_unknown_err(id));
+#endif
 CMXX_DETAILED_EVENT(icm_send_rej);
 CMXX_DETAILED_EVENT(icm_mad_send_err);
 CMXX_DETAILED_EVENT(icm_handler_err);

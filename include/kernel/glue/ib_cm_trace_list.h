@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* ib_cm's tracepoints of the two common shapes. Read once to define them, and once to call them. */
+#include "kernel/glue/features.h"
+
 CMXX_ID_EVENT(icm_send_req);
 CMXX_ID_EVENT(icm_send_mra);
 CMXX_ID_EVENT(icm_send_rep);
@@ -11,7 +13,11 @@ CMXX_ID_EVENT(icm_send_sidr_rep);
 CMXX_ID_EVENT(icm_send_dup_req);
 CMXX_ID_EVENT(icm_send_dup_rep);
 
+#if CMXX_PREPARES_MRA
+CMXX_ID_EVENT(icm_prepare_mra_unknown_err);
+#else
 CMXX_ID_EVENT(icm_send_mra_unknown_err);
+#endif
 CMXX_ID_EVENT(icm_send_unknown_rej_err);
 CMXX_ID_EVENT(icm_send_rep_err);
 CMXX_ID_EVENT(icm_send_cm_rtu_err);

@@ -17,6 +17,7 @@
 #include <net/route.h>
 
 #include "kernel/glue/bind.h"
+#include "kernel/glue/features.h"
 
 CMXX_CONST(AF_INET);
 CMXX_CONST(AF_INET6);
@@ -85,6 +86,10 @@ CMXX_SYMBOL(unregister_netevent_notifier);
 CMXX_HELPER(struct net_device*, notified_net_device, (void* info),
             return netdev_notifier_info_to_dev(info));
 
+#if !CMXX_SINCE(7, 3)
+#define ip6_dst_lookup_flow ipv6_stub->ipv6_dst_lookup_flow
+#endif
+
 /* Route look-ups. Each returns a counted route or an error pointer, and fills in the source. */
 CMXX_HELPER(struct dst_entry*, route_ipv4,
             (struct net * net, int interface, void* from, const void* to), struct flowi4 flow = {};
@@ -95,12 +100,16 @@ CMXX_HELPER(struct dst_entry*, route_ipv6,
             (struct net * net, int interface, void* from, const void* to), struct flowi6 flow = {};
             struct dst_entry * route; flow.flowi6_oif = interface;
             flow.saddr = *(struct in6_addr*)from; flow.daddr = *(const struct in6_addr*)to;
-            route = ipv6_stub->ipv6_dst_lookup_flow(net, NULL, &flow, NULL);
+            route = ip6_dst_lookup_flow(net, NULL, &flow, NULL);
             *(struct in6_addr*)from = flow.saddr; return route);
 CMXX_HELPER(bool, ipv4_route_has_gateway, (struct dst_entry * route),
             return ((struct rtable*)route)->rt_uses_gateway);
 CMXX_HELPER(bool, ipv6_route_has_gateway, (struct dst_entry * route),
             return ((struct rt6_info*)route)->rt6i_flags & RTF_GATEWAY);
+CMXX_HELPER(bool, ipv4_route_is_local, (struct dst_entry * route),
+            return ((struct rtable*)route)->rt_type == RTN_LOCAL);
+CMXX_HELPER(bool, ipv6_route_is_local, (struct dst_entry * route),
+            return ((struct rt6_info*)route)->rt6i_flags & RTF_LOCAL);
 CMXX_HELPER(struct net_device*, route_device, (struct dst_entry * route),
             return READ_ONCE(route->dev));
 CMXX_INLINE(ip4_dst_hoplimit);

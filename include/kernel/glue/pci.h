@@ -66,7 +66,9 @@ CMXX_INLINE(dma_free_coherent);
 CMXX_INLINE(dma_set_mask_and_coherent);
 CMXX_HELPER(void, dma_set_max_seg_size, (struct device * dev, unsigned int size),
             dma_set_max_seg_size(dev, size));
-CMXX_SYMBOL(dma_pool_create);
+CMXX_HELPER(struct dma_pool*, dma_pool_create,
+            (const char* name, struct device* dev, size_t size, size_t align, size_t boundary),
+            return dma_pool_create(name, dev, size, align, boundary));
 CMXX_SYMBOL(dma_pool_destroy);
 CMXX_SYMBOL(dma_pool_alloc);
 CMXX_SYMBOL(dma_pool_free);

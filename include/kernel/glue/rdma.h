@@ -2,7 +2,6 @@
 /* ib_core: devices, GIDs, addresses, path records and QPs. */
 #pragma once
 
-#include <linux/version.h>
 #include <rdma/ib.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
@@ -11,6 +10,7 @@
 #include <rdma/opa_addr.h>
 
 #include "kernel/glue/bind.h"
+#include "kernel/glue/features.h"
 
 /* ib_core exports these without a public prototype. */
 void rdma_copy_src_l2_addr(struct rdma_dev_addr* to, const struct net_device* from);
@@ -20,7 +20,9 @@ CMXX_TYPE(struct ib_client);
 CMXX_TYPE(struct ib_device);
 CMXX_TYPE(struct ib_device_attr);
 CMXX_TYPE(struct ib_device_ops);
-CMXX_TYPE(enum rdma_node_type);
+CMXX_CONST(RDMA_NODE_IB_CA);
+CMXX_CONST(RDMA_NODE_RNIC);
+CMXX_CONST(RDMA_NODE_UNSPECIFIED);
 CMXX_SYMBOL(ib_register_client);
 CMXX_SYMBOL(ib_unregister_client);
 CMXX_SYMBOL(ib_set_client_data);
@@ -32,6 +34,7 @@ CMXX_INLINE(rdma_start_port);
 CMXX_INLINE(rdma_end_port);
 CMXX_INLINE(rdma_cap_af_ib);
 CMXX_INLINE(rdma_cap_ib_cm);
+CMXX_INLINE(rdma_cap_ib_sa);
 CMXX_INLINE(rdma_cap_iw_cm);
 CMXX_INLINE(rdma_cap_opa_ah);
 CMXX_INLINE(rdma_protocol_ib);
@@ -101,7 +104,7 @@ CMXX_TYPE(enum ib_access_flags);
 CMXX_SYMBOL(ib_modify_qp);
 CMXX_INLINE(ib_create_qp);
 CMXX_INLINE(ib_destroy_qp);
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 2, 0)
+#if CMXX_SINCE(6, 2)
 CMXX_VALUE(DEVICE_CAN_FLUSH, (u64)(IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_FLUSH_PERSISTENT));
 CMXX_VALUE(ACCESS_FLUSH, (int)(IB_ACCESS_FLUSH_GLOBAL | IB_ACCESS_FLUSH_PERSISTENT));
 #else

@@ -8,6 +8,11 @@
 
 #include "cm/rdma_cm_extensions.h"
 #include "kernel/glue/bind.h"
+#include "kernel/glue/features.h"
+
+/* The module has these on every kernel, and exports them where the kernel knows them. */
+struct rdma_cm_id* rdma_res_to_id(struct rdma_restrack_entry*);
+int rdma_restrict_node_type(struct rdma_cm_id*, u8);
 
 CMXX_TYPE(struct rdma_cm_id);
 CMXX_TYPE(struct rdma_route);
@@ -51,6 +56,7 @@ CMXX_SYMBOL(rdma_reject_msg);
 CMXX_SYMBOL(rdma_consumer_reject_data);
 CMXX_SYMBOL(rdma_iw_cm_id);
 CMXX_SYMBOL(rdma_res_to_id);
+CMXX_SYMBOL(rdma_restrict_node_type);
 CMXX_SYMBOL(cmxx_rdma_backlog_has_room);
 CMXX_SYMBOL(cmxx_rdma_cork);
 CMXX_SYMBOL(cmxx_rdma_flush);
@@ -74,7 +80,8 @@ CMXX_SYMBOL(rdma_restrack_parent_name);
 CMXX_SYMBOL(ib_get_net_dev_by_params);
 
 /* Linux shortened this from 18, and with it the default ACK time-out of RoCE QPs. */
-CMXX_VALUE(ROCE_PACKET_LIFETIME, LINUX_VERSION_CODE >= KERNEL_VERSION(6, 2, 0) ? 16 : 18);
+CMXX_VALUE(ROCE_PACKET_LIFETIME, CMXX_SINCE(6, 2) ? 16 : 18);
+CMXX_VALUE(KERNEL_HAS_RXE_ON_TUNNELS, (bool)CMXX_RXE_ON_TUNNELS);
 
 CMXX_TYPE(struct ib_sa_client);
 CMXX_SYMBOL(ib_sa_register_client);

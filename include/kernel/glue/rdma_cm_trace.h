@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernel/glue/bind.h"
+#include "kernel/glue/features.h"
 
 #define CMXX_ID const struct rdma_cm_id *id, u32 number, u32 tos
 #define CMXX_STEP(name) CMXX_HELPER(void, name, (CMXX_ID), name(id, number, tos))
@@ -13,7 +14,11 @@
 CMXX_STEP(trace_cm_disconnect);
 CMXX_STEP(trace_cm_id_attach);
 CMXX_STEP(trace_cm_id_destroy);
+#if CMXX_PREPARES_MRA
+CMXX_HELPER(void, trace_cm_send_mra, (CMXX_ID), trace_cm_prepare_mra(id, number, tos));
+#else
 CMXX_STEP(trace_cm_send_mra);
+#endif
 CMXX_STEP(trace_cm_send_rej);
 CMXX_STEP(trace_cm_send_rtu);
 CMXX_STEP(trace_cm_send_sidr_rep);

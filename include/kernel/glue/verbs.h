@@ -2,7 +2,6 @@
 /* What a verbs driver needs of ib_core, and libmlx4's interface. */
 #pragma once
 
-#include <linux/version.h>
 #include <rdma/ib_mad.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
@@ -14,6 +13,7 @@
 #endif
 
 #include "kernel/glue/bind.h"
+#include "kernel/glue/features.h"
 
 CMXX_CONST(EPERM);
 CMXX_CONST(WQ_MEM_RECLAIM);
@@ -36,9 +36,13 @@ CMXX_TYPE(enum ib_port_speed);
 CMXX_TYPE(enum ib_port_width);
 CMXX_CONST(IB_FW_VERSION_NAME_MAX);
 CMXX_CONST(RDMA_CORE_PORT_IBA_IB);
-CMXX_CONST(RDMA_NODE_IB_CA);
 CMXX_CONST(RDMA_HW_STATS_DEFAULT_LIFESPAN);
-CMXX_SYMBOL(_ib_alloc_device);
+#if CMXX_SINCE(6, 17)
+CMXX_HELPER(struct ib_device*, alloc_ib_device, (size_t size),
+            return _ib_alloc_device(size, &init_net));
+#else
+CMXX_HELPER(struct ib_device*, alloc_ib_device, (size_t size), return _ib_alloc_device(size));
+#endif
 CMXX_SYMBOL(ib_dealloc_device);
 CMXX_SYMBOL(ib_dispatch_event);
 CMXX_SYMBOL(ib_register_device);
@@ -84,7 +88,12 @@ CMXX_TYPE(struct ib_block_iter);
 CMXX_TYPE(enum ib_mr_rereg_flags);
 CMXX_SYMBOL(ib_sg_to_pages);
 CMXX_SYMBOL(ib_umem_copy_from);
-CMXX_SYMBOL(ib_umem_get);
+#if CMXX_SINCE(7, 3)
+#define ib_umem_get ib_umem_get_va
+#endif
+CMXX_HELPER(struct ib_umem*, pin_user_memory,
+            (struct ib_device * device, unsigned long address, size_t size, int access),
+            return ib_umem_get(device, address, size, access));
 CMXX_SYMBOL(ib_umem_release);
 CMXX_INLINE(ib_access_writable);
 CMXX_INLINE(rdma_block_iter_dma_address);
@@ -105,7 +114,7 @@ CMXX_HELPER(int, ib_copy_to_udata, (struct ib_udata * to, void* from, size_t siz
 CMXX_INLINE(ib_is_udata_cleared);
 CMXX_HELPER(struct ib_ucontext*, ucontext_of, (struct ib_udata * udata),
             return container_of(udata, struct uverbs_attr_bundle, driver_udata)->context);
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 11, 0)
+#if CMXX_SINCE(6, 11)
 CMXX_HELPER(struct ib_udata*, udata_of_create_cq, (struct uverbs_attr_bundle * last),
             return last ? &last->driver_udata : NULL);
 #else
