@@ -101,9 +101,10 @@ def compare(names: Sequence[str] = ("core",), lineups: Sequence[str] = tuple(LIN
         _prepare_to_profile(results.rows)
     visits = _plan(results.rows, lineups)
     modules.build_tools()
-    modules.build(kernels.kernel(kernel))  # Linux's stack needs the benchmark's module too
     for visit in visits:
         for machine in visit.machines():
+            # Linux's stack needs the benchmark's module too.
+            modules.build(kernels.kernel(machine.kernel))
             machine.prepare()
 
     def attempt(visit: Visit) -> None:
@@ -147,15 +148,16 @@ def _parse_arguments() -> argparse.Namespace:
                         default=os.environ.get("STACKS") or ",".join(LINEUPS),
                         help=f"some of {', '.join(LINEUPS)}; the last two are for two guests")
     parser.add_argument("--kernel", default=os.environ.get("KERNEL") or "6.12",
-                        help=f"{' or '.join(kernels.FLAVOURS)} (default: %(default)s)")
+                        help=f"{', '.join(kernels.DEBIAN)} (default: %(default)s); "
+                             "the group 'newest' is always on backports")
     parser.add_argument("--profile", action="store_true",
                         default=os.environ.get("PROFILE", "") not in ("", "0"),
                         help="count the instructions of each module and function too")
     options = parser.parse_args()
     if unknown := set(options.stacks) - set(LINEUPS):
         parser.error(f"no stack is called {', '.join(unknown)}: choose from {', '.join(LINEUPS)}")
-    if options.kernel not in kernels.FLAVOURS:
-        parser.error(f"the kernel must be {' or '.join(kernels.FLAVOURS)}")
+    if options.kernel not in kernels.DEBIAN:
+        parser.error(f"the kernel must be one of {', '.join(kernels.DEBIAN)}")
     return options
 
 

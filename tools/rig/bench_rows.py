@@ -17,9 +17,14 @@ class Setting:
     machine: Machine
     two_guests: bool = False
     lineups: tuple[str, ...] | None = None  # if not all of them
+    kernel: str | None = None  # whatever kernel the other rows run on
+
+    def on(self, kernel: str) -> "Setting":
+        return replace(self, machine=replace(self.machine, kernel=self.kernel or kernel))
 
 
 COUNTED = Setting(Machine(counted=True, devices=("rxe", "siw")))
+BACKPORTS = replace(COUNTED, kernel="backports")
 INFINIBAND = Setting(Machine(counted=True, devices=("mlx4",)))
 # Linux's line-up gets mlx4 instead.
 DRIVER = Setting(Machine(counted=True, devices=("hermon",)))
@@ -85,6 +90,11 @@ ROWS = [
     Row("serial", "core", "one life at a time", measure.Lives(), 1.5),
     Row("flight", "core", "32 lives in flight", measure.Lives("--in-flight 32", 3000), 2),
     Row("qp", "core", "32 in flight, with QPs", measure.Lives("--in-flight 32 --qp"), 1.3),
+
+    Row("newest-serial", "newest", "one life at a time, newest kernel", measure.Lives(), 1.5,
+        setting=BACKPORTS),
+    Row("newest-flight", "newest", "32 in flight, newest kernel",
+        measure.Lives("--in-flight 32", 3000), 2, setting=BACKPORTS),
 
     Row("ib-serial", "ib", "one life at a time on InfiniBand", measure.Lives(count=500),
         setting=INFINIBAND),
@@ -175,6 +185,5 @@ def select(names: list[str], kernel: str) -> list[Row]:
                        f"rows: {' '.join(row.name for row in ROWS)}")
     chosen = [row for row in ROWS if wanted & {"all", row.group, row.name}]
     baselines = {row.among_few for row in chosen}
-    return [replace(row, setting=replace(row.setting,
-                                         machine=replace(row.setting.machine, kernel=kernel)))
+    return [replace(row, setting=row.setting.on(kernel))
             for row in ROWS if row in chosen or row.name in baselines]

@@ -1,18 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0
 """The kernels that guests boot: Debian's, unpacked, and two with checkers, built from source."""
 
+import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from . import packages
-from .host import CACHE, CPUS, RIG, SOURCE, RigError, locked, made_once, output_of, step
+from . import packages, roots
+from .host import CACHE, CPUS, RIG, SOURCE, Command, RigError, locked, made_once, output_of, step
 
-FLAVOURS = {"6.12": "6.12-amd64", "6.1": "amd64"}
+FLAVOURS = {"6.12": "6.12-amd64", "6.1": "amd64"}  # Debian 12's
+SUITES = {"trixie": "trixie", "backports": "trixie-backports"}  # Debian 13's
+DEBIAN = (*FLAVOURS, *SUITES)
 UML, CHECKED = "uml", "checked"
 COVERAGE = "coverage"  # the checked kernel, with our modules built to count the lines that run
-NAMES = (*FLAVOURS, UML, CHECKED, COVERAGE)
+NAMES = (*DEBIAN, UML, CHECKED, COVERAGE)
 
 # Counting lines needs none of them, and they slow an emulated CPU.
 _CHECKERS_OFF = ("kmemleak=off", "no_debug_objects", "stack_depot_disable=on",
@@ -32,6 +36,10 @@ class Kernel:
     root: Path  # its packages' files: CMXX_IMAGE
     stock: Path  # a root with Linux's own modules, siw among them
     arguments: tuple[str, ...] = ()  # under QEMU
+    toolchain: roots.Root | None = None  # where its modules are built, if not on the host
+
+    def build_command(self, command: Command) -> Command:
+        return self.toolchain.command(command) if self.toolchain else command
 
     @property
     def is_uml(self) -> bool:
@@ -61,55 +69,87 @@ def kernel(name: str) -> Kernel:
     return _from_source(name) if name in _RECIPES else _debian(name)
 
 
-def _debian(series: str) -> Kernel:
-    root = made_once(CACHE / series / "packages", lambda root: _fetch(series, root))
-    release = next(root.glob("lib/modules/*")).name
-    headers = root / "usr/src" / f"linux-headers-{release}"
+def _debian(name: str) -> Kernel:
+    toolchain = debian_13() if name in SUITES else None
+    root = made_once(CACHE / name / "packages", lambda root: _fetch(name, root))
+    packaged = next(root.glob("lib/modules/*"))
+    release = packaged.name
+    # Newer packages leave it to their scripts to copy the image to /boot.
+    image = next(path for path in (root / "boot" / f"vmlinuz-{release}", packaged / "vmlinuz")
+                 if path.exists())
+    found = Kernel(name, release, image, root / "usr/src" / f"linux-headers-{release}", root,
+                   CACHE / name / "stock", toolchain=toolchain)
 
     def fill_stock(stock: Path) -> None:
         modules = stock / "lib/modules" / release
-        shutil.copytree(root / "lib/modules" / release, modules, copy_function=_hard_link,
+        shutil.copytree(packaged, modules, copy_function=_hard_link,
                         ignore=shutil.ignore_patterns("build", "source",
                                                       *_HARDWARE_THAT_GUESTS_LACK))
         # An emulated CPU is slow to decompress.
-        step(f"Decompressing Linux {series} modules", ["sh", "-c", (
+        step(f"Decompressing Linux {name} modules", ["sh", "-c", (
             f"find . -name '*.ko.xz' -print0 | xargs -0r -n100 -P{CPUS} xz -df")], modules)
-        _build_siw(series, headers, modules / "kernel/siw")
-        step(f"Indexing Linux {series} modules", ["depmod", "-b", stock, release])
+        if not any(modules.glob("kernel/**/siw.ko")):
+            _build_siw(found, modules / "kernel/siw")
+        step(f"Indexing Linux {name} modules", ["depmod", "-b", stock, release])
 
-    return Kernel(series, release, root / "boot" / f"vmlinuz-{release}", headers, root,
-                  made_once(CACHE / series / "stock", fill_stock))
+    made_once(found.stock, fill_stock)
+    return found
+
+
+def debian_13() -> roots.Root:
+    return roots.root("trixie", *packages.DEBIAN_13_BUILD_TOOLS)
 
 
 def _hard_link(source: str, target: str) -> None:
     Path(target).hardlink_to(source)
 
 
-def _fetch(series: str, root: Path) -> None:
+def _fetch(name: str, root: Path) -> None:
+    (_fetch_for_debian_13 if name in SUITES else _fetch_for_debian_12)(name, root)
+    for makefile in root.glob("usr/src/linux-headers-*-amd64/Makefile"):
+        makefile.write_text(makefile.read_text().replace("/usr/src/", f"{root}/usr/src/"))
+
+
+def _fetch_for_debian_12(series: str, root: Path) -> None:
     packages.refresh_lists()
     image = packages.dependency(f"linux-image-{FLAVOURS[series]}", r"linux-image-\S+")
     headers = image.replace("image", "headers")
     packages.unpack(f"Linux {series}", [
         image, headers, packages.dependency(headers, r"linux-headers-\S+-common"),
         packages.dependency(headers, r"linux-kbuild-\S+"), f"linux-source-{series}"], root)
-    makefile = root / "usr/src" / headers / "Makefile"
-    makefile.write_text(makefile.read_text().replace("/usr/src/", f"{root}/usr/src/"))
 
 
-def _extract_source(series: str, target: Path, subdirectory: str = "") -> None:
-    name = f"linux-source-{series}"
-    member = Path(name, subdirectory)
-    step(f"Extracting Linux {series} source", [
-        "tar", "-xf", CACHE / series / f"packages/usr/src/{name}.tar.xz", "-I", "xz -T0",
-        "-C", target, f"--strip-components={len(member.parts)}", member])
+def _fetch_for_debian_13(name: str, root: Path) -> None:
+    """How a kernel is split into packages changes, so apt is asked what it would install."""
+    with debian_13().scratch() as debian:
+        def download(title: str, wanted: Sequence[str], directory: Path) -> None:
+            step(f"Downloading {title}",
+                 debian.command(["apt-get", "-q", "download", *wanted], cwd=directory))
+
+        step("Updating Debian 13's package lists",
+             debian.command(["apt-get", "-q", "update"], as_root=True))
+        plan = output_of(debian.command([
+            "apt-get", "--simulate", "--no-install-recommends", "--target-release", SUITES[name],
+            "install", "linux-image-amd64", "linux-headers-amd64", "linux-source"]))
+        versions = re.findall(r"^Inst (linux-\S+) \((\S+)", plan, re.MULTILINE)
+        packages.unpack(f"Linux {name}", ["=".join(each) for each in versions], root, download)
 
 
-def _build_siw(series: str, headers: Path, directory: Path) -> None:
+def _extract_source(name: str, target: Path, subdirectory: str = "") -> None:
+    archive = next((CACHE / name).glob("packages/usr/src/linux-source-*.tar.xz"))
+    member = Path(archive.name.removesuffix(".tar.xz"), subdirectory)
+    step(f"Extracting Linux {name} source", [
+        "tar", "-xf", archive, "-I", "xz -T0", "-C", target,
+        f"--strip-components={len(member.parts)}", member])
+
+
+def _build_siw(target: Kernel, directory: Path) -> None:
     """Debian ships the software RoCE driver, but not the software iWARP one."""
     directory.mkdir()
-    _extract_source(series, directory, "drivers/infiniband/sw/siw")
-    step(f"Building siw for Linux {series}", ["make", f"-j{CPUS}", "-C", headers,
-                                              f"M={directory}", "CONFIG_RDMA_SIW=m", "modules"])
+    _extract_source(target.name, directory, "drivers/infiniband/sw/siw")
+    step(f"Building siw for Linux {target.name}", target.build_command([
+        "make", f"-j{CPUS}", "-C", target.headers, f"M={directory}", "CONFIG_RDMA_SIW=m",
+        "modules"]))
     output_of(["strip", "--strip-debug", directory / "siw.ko"])
 
 

@@ -112,7 +112,7 @@ def run(names: Sequence[str] = (), in_qemu: bool = False, kernel: str = kernels.
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make kunit ARGS=", description=__doc__)
     parser.add_argument("--kernel", default=kernels.UML,
-                        choices=[name for name in kernels.NAMES if name not in kernels.FLAVOURS])
+                        choices=[name for name in kernels.NAMES if name not in kernels.DEBIAN])
     parser.add_argument("--qemu", action="store_true", help="as where UML cannot start")
     parser.add_argument("names", nargs="*", help="only the modules whose name has one of these")
     options = parser.parse_args()

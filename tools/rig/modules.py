@@ -9,8 +9,9 @@ from functools import cache
 from pathlib import Path
 
 from . import packages
-from .host import BUILD, CACHE, CPUS, PROJECT, RigError, locked, made_once, say, step
-from .kernels import COVERAGE, FLAVOURS, Kernel
+from .host import (BUILD, CACHE, CPUS, PROJECT, SOURCE, Command, RigError, locked, made_once, say,
+                   step)
+from .kernels import COVERAGE, DEBIAN, Kernel
 
 STACKS = ("ours", "linux")
 MODULES = {"ib_cm": "mad", "iw_cm": "cma/iwarp", "rdma_cm": "cma", "rdma_ucm": "cma/user"}
@@ -25,14 +26,15 @@ MANAGER_ONLY = ("CONFIG_PCI_MSI=", "CMXX_BENCH=")
 _SECONDS_TO_KEEP_A_TREE = 6 * 3600
 
 
-def make_command(kernel: Kernel, *arguments: str) -> list[str]:
-    test_modules = [*["CMXX_KUNIT=m"] * (kernel.name not in FLAVOURS),
+def make_command(kernel: Kernel, *arguments: str) -> Command:
+    test_modules = [*["CMXX_KUNIT=m"] * (kernel.name not in DEBIAN),
                     *["CMXX_BENCH=m"] * (not kernel.is_uml)]
     counting = ["CMXX_COVERAGE=y", f"objects={objects(kernel)}", *MANAGER_ONLY]
-    return ["make", "--no-print-directory", f"-j{CPUS}", "-C", str(PROJECT),
-            f"KDIR={kernel.headers}", f"CMXX_IMAGE={kernel.root}",
-            *test_modules * ("modules" in arguments),
-            *counting * (kernel.name == COVERAGE), *arguments]
+    return kernel.build_command([
+        "make", "--no-print-directory", f"-j{CPUS}", "-C", PROJECT, f"KDIR={kernel.headers}",
+        f"CMXX_IMAGE={kernel.root}", f"CMXX_SOURCE={SOURCE}", f"CMXX_BUILD={BUILD}",
+        *test_modules * ("modules" in arguments), *counting * (kernel.name == COVERAGE),
+        *arguments])
 
 
 def objects(kernel: Kernel) -> Path:

@@ -4,16 +4,18 @@
 import re
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
 from .host import CACHE, SUDO, RigError, locked, made_once, output_of, say, step
 
 # None of these starts a service.
-BUILD_TOOLS = ("make", "g++", "ccache", "dwarves", "python3-pyelftools", "xz-utils", "kmod",
-               "libelf1", "libssl3", "pkg-config", "librdmacm-dev", "libcli11-dev", "libfmt-dev",
-               "nlohmann-json3-dev", "libpcap-dev", "libxxhash-dev")
+_COMPILERS = ("make", "g++", "ccache", "dwarves", "python3-pyelftools", "xz-utils", "kmod",
+              "pkg-config", "librdmacm-dev", "libcli11-dev", "libfmt-dev", "nlohmann-json3-dev",
+              "libpcap-dev", "libxxhash-dev")
+BUILD_TOOLS = (*_COMPILERS, "libelf1", "libssl3")
+DEBIAN_13_BUILD_TOOLS = (*_COMPILERS, "libelf1t64", "libssl3t64", "libdw1t64", "zstd")
 GUEST_TOOLS = ("qemu-system-x86", "busybox-static", "cpio", "iproute2", "procps", "rdmacm-utils",
                "ibverbs-providers", "ibverbs-utils")
 KERNEL_TOOLS = ("bc", "bison", "flex", "libelf-dev", "lz4")
@@ -59,13 +61,18 @@ def dependency(package: str, pattern: str) -> str:
     raise RigError(f"{package} depends on nothing like {pattern}: is this Debian 12?")
 
 
-def unpack(title: str, packages: Sequence[str], root: Path) -> None:
+def _download(title: str, packages: Sequence[str], directory: Path) -> None:
+    step(f"Downloading {title}", ["apt-get", "-q", "download", *packages], directory)
+
+
+def unpack(title: str, packages: Sequence[str], root: Path,
+           download: Callable[[str, Sequence[str], Path], None] = _download) -> None:
     """Downloads packages and unpacks their files under `root`. None of their scripts run."""
     for merged in ("bin", "sbin", "lib"):
         (root / "usr" / merged).mkdir(parents=True)
         (root / merged).symlink_to(f"usr/{merged}")
     with tempfile.TemporaryDirectory(dir=CACHE) as downloads:
-        step(f"Downloading {title}", ["apt-get", "-q", "download", *packages], Path(downloads))
+        download(title, packages, Path(downloads))
         step(f"Unpacking {title}", ["bash", "-eo", "pipefail", "-c", """for deb in *.deb; do
                 echo "$deb"
                 dpkg-deb --fsys-tarfile "$deb" | tar -x --keep-directory-symlink -C "$0"

@@ -120,7 +120,7 @@ def guests(request, pool):
     """Call it with one machine or two."""
     def get(*machines):
         # The kernels with checkers run the races and faults, where a rare failure is the point.
-        if any("siw" in each.devices and each.kernel in kernels.FLAVOURS for each in machines):
+        if any("siw" in each.devices and each.kernel in kernels.DEBIAN for each in machines):
             request.node.stash[ON_SIW] = True
         booted = pool.get(*machines)
         for guest, machine in zip(booted, machines):

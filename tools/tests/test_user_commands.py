@@ -76,7 +76,7 @@ def test_walks_upset_no_checker(prepared, kind):
 def test_programs_and_the_kernel_race_with_device_removal(request, guests, checking_machine):
     """A slice of `make stress`. A slow host needs more rounds to reach everything."""
     ours_only(request, "on Linux's modules a destroy after a reject blocks for minutes")
-    if checking_machine.kernel in kernels.FLAVOURS:
+    if checking_machine.kernel in kernels.DEBIAN:
         pytest.skip("the kernel consumer is built only for the kernels with checkers")
     machine = replace(checking_machine, devices=("rxe", "siw"))
     [guest] = guests(machine)
