@@ -73,6 +73,15 @@ guest-test: ## run the whole-system tests; ARGS goes to pytest
 long-test: ## run the whole-system tests that are too slow for `make test`
 	@$(rig).check guest-test -m slow $(ARGS)
 
+debian13_tests := $(patsubst %,test_%.py,exports programs rdma_core consumers removal admin \
+	differential user_commands infiniband hermon hermon_verbs)
+
+.PHONY: debian13-test
+debian13-test: ## build in a Debian 13 root, and test on its kernel and on the newest backport
+	@$(rig).check guest-test -m slow test_debian13.py $(ARGS)
+	@for kernel in trixie backports; do \
+		$(rig).check guest-test --kernel $$kernel $(debian13_tests) $(ARGS) || exit; done
+
 coverage: ## measure which lines of cma/ and mad/ the tests run; fails below 90%
 	@$(rig).coverage $(ARGS)
 

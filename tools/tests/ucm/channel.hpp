@@ -31,6 +31,10 @@ enum class EventKind : uint32_t {
     multicast_error,
     addr_change,
     timewait_exit,
+    addrinfo_resolved,
+    addrinfo_error,
+    user,
+    internal,
 };
 
 using Event = rdma_ucm_event_resp;

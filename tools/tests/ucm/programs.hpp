@@ -10,6 +10,12 @@ namespace cmxx::ucm {
 
 void run_walks(uint32_t first_seed, uint32_t count, unsigned steps);
 void run_scenario(const std::string& name);
+// Its scenarios for the newer commands.
+void own_events();
+void no_services();
+void services();
+void silent_administrator();
+
 /// Listens on and connects to `addresses`, which are this host's, until SIGTERM.
 [[noreturn]] void run_races(uint32_t seed, const std::vector<std::string>& addresses);
 

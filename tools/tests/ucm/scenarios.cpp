@@ -297,6 +297,10 @@ void run_scenario(const std::string& name)
         {"privileged", privileged},
         {"restless-neighbour", restless_neighbour},
         {"device-removal", device_removal},
+        {"own-events", own_events},
+        {"no-services", no_services},
+        {"services", services},
+        {"silent-administrator", silent_administrator},
     };
     const auto found = scenarios.find(name);
     if (found == scenarios.end())
