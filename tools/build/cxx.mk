@@ -20,6 +20,11 @@ cxx_command = $(CROSS_COMPILE)g++ $(filter-out $(cxx_c_only),$(_c_flags) $(modke
 	-fno-threadsafe-statics -fno-use-cxa-atexit -fno-gnu-unique -Wno-invalid-offsetof $(cxx_clear_unions) \
 	--param=max-inline-insns-auto=120 --param=max-inline-insns-single=200 --param=inline-unit-growth=200
 
+# Linux 6.1's objtool refuses the cold part of a function whose mangled name is over 128 bytes.
+ifeq ($(VERSION).$(PATCHLEVEL),6.1)
+cxx_command += -fno-reorder-blocks-and-partition
+endif
+
 # For counting lines: the optimiser would drop and merge them, and without it KASAN's frames are too
 # large. Of KUnit's modules, only the copies of the product's sources count.
 ifdef CMXX_COVERAGE
