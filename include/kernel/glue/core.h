@@ -5,6 +5,7 @@
 #include <linux/bitmap.h>
 #include <linux/completion.h>
 #include <linux/delay.h>
+#include <linux/elfnote.h>
 #include <linux/hrtimer.h>
 #include <linux/memcontrol.h>
 #include <linux/module.h>
@@ -21,6 +22,7 @@
 #include <linux/workqueue.h>
 #include <net/net_namespace.h>
 
+#include "cm/version.h"
 #include "kernel/glue/bind.h"
 #include "kernel/glue/features.h"
 
@@ -196,4 +198,7 @@ CMXX_SYMBOL(cmxx_module_stop);
     module_init(start);                                                                            \
     module_exit(stop);                                                                             \
     MODULE_DESCRIPTION(description " (cmxx)");                                                     \
+    MODULE_VERSION(CMXX_VERSION);                                                                  \
+    /* Shows under /sys/module, where the description does not. */                                 \
+    ELFNOTE32("cmxx", 0, 0);                                                                       \
     MODULE_LICENSE("GPL")
