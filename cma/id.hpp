@@ -81,7 +81,7 @@ template <size_t Start, size_t End, class... Members> constexpr size_t room_afte
         ((at = round_up(at, alignof(Members)) + sizeof(Members)), ...);
         return at;
     }();
-    static_assert(used <= End, "this kernel's ib_core leaves too little room in an id");
+    static_assert(used <= End, "cmxx: this kernel's private layout of an id has no room for ours");
     return End - used;
 }
 
@@ -229,8 +229,9 @@ void describe_infiniband_link(const Address& local, rdma_dev_addr& link);
 
 #define CMXX_PLACED(field)                                                                         \
     static_assert(__builtin_offsetof(rdma_id_private, field) -                                     \
-                      __builtin_offsetof(rdma_id_private, id) ==                                   \
-                  core_layout::field - core_layout::id)
+                          __builtin_offsetof(rdma_id_private, id) ==                               \
+                      core_layout::field - core_layout::id,                                        \
+                  "cmxx: this kernel's private layout of an id has " #field " out of our reach")
 CMXX_PLACED(state);
 CMXX_PLACED(qp_num);
 CMXX_PLACED(res);

@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 FIELDS = ("id", "state", "qp_num", "res")
+WORDS = ("state", "qp_num")  # the types of the others come from the headers
 BZIMAGE_SETUP_SECTORS = 0x1F1
 BZIMAGE_PAYLOAD = 0x248
 
@@ -56,8 +57,12 @@ def describe_packaged(root: Path, release: str) -> str:
 
 
 def header(description: str) -> str:
-    members = dict(re.findall(r"^\t\w[^;\n]*[ *](\w+)(?: __attr.*)?;\s*/\*\s*(\d+)",
-                              description, re.M))
+    rows = re.findall(r"^\t\w[^;\n]*[ *](\w+)(?: __attr.*)?;\s*/\*\s*(\d+) +(\d+)",
+                      description, re.M)
+    members = {name: offset for name, offset, _ in rows}
+    for name, _, size in rows:
+        if name in WORDS and size != "4":
+            sys.exit(f"cmxx: this kernel's private layout of an id has {size} bytes for {name}")
     if missing := [name for name in FIELDS if name not in members]:
         raise LayoutError(f"ib_core's type information does not place {', '.join(missing)}")
     return "\n".join(["// Generated from the target kernel's ib_core.", "#pragma once",
