@@ -23,19 +23,37 @@ release = $(or $(shell grep -sohP '"\K[^"]+' $(KDIR)/include/generated/utsreleas
 objects = $(abspath $(CMXX_BUILD))/$(if $(is_uml),uml,$(release))
 kbuild = $(MAKE) --no-print-directory -C $(KDIR) M=$(objects) $(if $(is_uml),ARCH=um)
 lock_objects = mkdir -p $(objects) && exec 9>$(objects)/.lock && flock 9
+build_step = /usr/bin/python3 -B tools/build/$(1).py
 
 modules: ## build the five modules for the kernel in KDIR, under build/<release>/
+	$(if $(word 4,$(CMXX_SOURCE) $(CMXX_BUILD) $(KDIR)), \
+		$(error kbuild cannot work in a path that has a space; `make install` and `make deb` can))
+	@$(call build_step,check_kernel) $(release) $(KDIR)/.config
 	+@$(lock_objects) && find $(objects) -xtype l -delete && \
 	$(foreach path,$(kbuild_sources), \
 		mkdir -p $(dir $(path:$(abspath $(CMXX_SOURCE))/%=$(objects)/%)) && \
 		cp -rsfT $(path) $(path:$(abspath $(CMXX_SOURCE))/%=$(objects)/%) &&) \
-	$(kbuild) modules
+	$(kbuild) modules && \
+	{ $(call build_step,check_exports) $(KDIR)/Module.symvers $(objects)/Module.symvers || \
+		{ find $(objects) -name '*.ko' -delete; false; }; }
 
 # Debian's headers come without a signing key, or the System.map that kbuild's depmod asks for.
 modules_install: modules ## install them under updates/, below INSTALL_MOD_PATH if that is set
-	+@$(lock_objects) && $(kbuild) INSTALL_MOD_DIR=updates CONFIG_MODULE_SIG_ALL= cmd_depmod= \
-		modules_install
-	PATH=$$PATH:/sbin depmod -b $(or $(INSTALL_MOD_PATH),/) $(release)
+	+@$(lock_objects) && staged=$$(mktemp -d) && trap 'rm -rf "$$staged"' EXIT && \
+	$(kbuild) -s INSTALL_MOD_PATH="$$staged" CONFIG_MODULE_SIG_ALL= cmd_depmod= modules_install && \
+	tools/install/cmxx-modules place "$$INSTALL_MOD_PATH" $(release) "$$staged"
+
+.PHONY: install uninstall deb package-test
+install: ## install the command and the modules, for later kernels too; takes PREFIX and DESTDIR
+	@tools/install/files prepare
+	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) build/bin/cmxx
+	@tools/install/files install
+
+uninstall: ## undo that, and go back to Linux's modules
+	@tools/install/files uninstall
+
+deb: ## build the packages cmxx and cmxx-dkms, under build/
+	@$(rig).debian packages
 
 -include tools/cmxx/rules.mk
 -include tools/tests/rules.mk
@@ -82,6 +100,9 @@ debian13-test: ## build in a Debian 13 root, and test on its kernel and on the n
 	@for kernel in trixie backports; do \
 		$(rig).check guest-test --kernel $$kernel $(debian13_tests) $(ARGS) || exit; done
 
+package-test: ## install, upgrade and remove the packages in clean Debian roots; ARGS goes to pytest
+	@$(rig).check guest-test -m package -n0 $(ARGS)
+
 coverage: ## measure which lines of cma/ and mad/ the tests run; fails below 90%
 	@$(rig).coverage $(ARGS)
 
@@ -107,4 +128,4 @@ fuzz: ## fuzz the parsers on the host, ten minutes each; ARGS="--help" lists the
 	@$(rig).fuzz $(ARGS)
 
 clean: ## remove build/; the kernels in ~/.cache/cmxx stay
-	rm -rf $(CMXX_BUILD)
+	rm -rf "$(CMXX_BUILD)"

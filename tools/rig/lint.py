@@ -12,6 +12,7 @@ from .host import BUILD, ENVIRONMENT, SOURCE, Command, RigError, output_of, step
 from .tally import Tally
 
 _C_FAMILY = (".c", ".h", ".cpp", ".hpp")
+_NO_ROOM_FOR_A_COMMENT = ("COPYING", "debian/changelog", "debian/source/format")
 
 
 @cache
@@ -77,7 +78,7 @@ def _layering() -> str:
 
 def _licence() -> str:
     return "\n".join(f"{path}: no SPDX line" for path in _files()
-                     if path.name != "COPYING" and path.suffix != ".md"
+                     if str(path) not in _NO_ROOM_FOR_A_COMMENT and path.suffix != ".md"
                      and "SPDX-License-Identifier: GPL-2.0" not in _opening(path))
 
 
