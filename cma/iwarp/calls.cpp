@@ -6,8 +6,8 @@ namespace cmxx::iwarp {
 
 Result<Ref<Id>> Id::create(Gfp flags, ib_device* device, Handler handler, void* context)
 {
-    Id* id = TRY(the_module->ids.make(flags, device, handler, context));
-    the_module->living_ids.enter();
+    Id* id = TRY(manager->ids.make(flags, device, handler, context));
+    manager->living_ids.enter();
     return Ref<Id>::adopt(id);
 }
 
@@ -25,14 +25,14 @@ Id::Id(ib_device* device, Handler handler, void* context)
 /// May run in any context, and after the device has gone.
 void Id::dispose(Id* id)
 {
-    the_module->ids.free(id);
-    the_module->living_ids.leave();
+    manager->ids.free(id);
+    manager->living_ids.leave();
 }
 
 Result<> Id::listen(int backlog)
 {
     if (backlog <= 0)
-        backlog = the_module->default_backlog.value();
+        backlog = manager->default_backlog.value();
     auto holdings = holdings_.lock();
     TRY(progress_.lock()->listen(backlog));
     TRY(map_port(*holdings, Side::passive));
@@ -122,7 +122,7 @@ Result<> Id::begin_handshake(Holdings& holdings, State from, State to, u32 qp_nu
 
 Result<> Id::map_port(Holdings& holdings, Side side)
 {
-    auto mapping = the_module->port_mapper.map(handle_, side);
+    auto mapping = manager->port_mapper.map(handle_, side);
     TRY(give_up_unless(mapping, holdings));
     holdings.mapping = mapping.take();
     return {};
@@ -152,7 +152,7 @@ void Id::do_chores(Holdings& holdings)
     if (chores.release_qp)
         holdings.qp.release();
     if (chores.release_port && holdings.mapping)
-        the_module->port_mapper.unmap(std::move(holdings.mapping));
+        manager->port_mapper.unmap(std::move(holdings.mapping));
 }
 
 } // namespace cmxx::iwarp

@@ -56,7 +56,7 @@ void Id::keep_details(const iw_cm_event& event)
 
 void Id::schedule()
 {
-    the_module->queue.queue(work_, *this);
+    manager->queue.queue(work_, *this);
 }
 
 /// One turn at a time, so that a busy listener does not keep a worker to itself.
@@ -88,7 +88,7 @@ void Id::introduce(Id& request)
     child.tos = handle_.tos;
     child.tos_set = handle_.tos_set;
     child.afonly = handle_.afonly;
-    the_module->port_mapper.identify(child, handle_);
+    manager->port_mapper.identify(child, handle_);
     request.call_handler(request.arrival);
     request.end_turn();
 }

@@ -62,8 +62,8 @@ private:
     void end_turn();
 
     iw_cm_id handle_{};
-    Guarded<Holdings, Mutex> holdings_{lock_class<"iw_cm holdings">};
-    Guarded<Progress> progress_{lock_class<"iw_cm progress">};
+    Guarded<Holdings, Mutex> holdings_{lock_class<"iw_cm.holdings">};
+    Guarded<Progress> progress_{lock_class<"iw_cm.progress">};
     work_struct work_;
     /// Signalled if the id is destroyed during a turn, when that turn ends.
     Completion last_turn_;

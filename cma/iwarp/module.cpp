@@ -3,7 +3,7 @@
 
 namespace cmxx::iwarp {
 
-constinit Global<Module> the_module;
+constinit Global<Module> manager;
 
 Result<> Module::start()
 {
@@ -26,10 +26,10 @@ Module::~Module()
 
 int cmxx_module_start()
 {
-    return cmxx::iwarp::the_module.start().status();
+    return cmxx::iwarp::manager.start().status();
 }
 
 void cmxx_module_stop()
 {
-    cmxx::iwarp::the_module.stop();
+    cmxx::iwarp::manager.stop();
 }

@@ -22,6 +22,6 @@ struct Module {
     Inbox inbox;
 };
 
-extern Global<Module> the_module;
+extern Global<Module> manager;
 
 } // namespace cmxx::iwarp

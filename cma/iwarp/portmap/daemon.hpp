@@ -78,7 +78,7 @@ private:
     Atomic<u32> next_sequence_{1};
     Atomic<u32> last_heard_;
     /// Each is on the stack of the thread that waits.
-    Guarded<List<Question, &Question::hook>> questions_{lock_class<"iw_cm questions">};
+    Guarded<List<Question, &Question::hook>> questions_{lock_class<"iw_cm.questions">};
 };
 
 } // namespace cmxx::iwarp

@@ -45,12 +45,12 @@ private:
         /// Drops the oldest until at most `most` are left and none has expired.
         void trim(size_t most);
 
-        Table<Peer, &Peer::by_key, &Peer::key> by_key{lock_class<"iw_cm peer table">};
+        Table<Peer, &Peer::by_key, &Peer::key> by_key{lock_class<"iw_cm.peer_table">};
         List<Peer, &Peer::by_age> by_age;
         size_t count = 0;
     };
 
-    Guarded<Entries, Mutex> entries_{lock_class<"iw_cm peers">};
+    Guarded<Entries, Mutex> entries_{lock_class<"iw_cm.peers">};
 };
 
 } // namespace cmxx::iwarp

@@ -52,7 +52,7 @@ private:
     WorkQueue& queue_;
     work_struct resync_work_;
     /// Held throughout a resync, so that a mapping's removal cannot overtake it.
-    Guarded<List<Mapping, &Mapping::hook>, Mutex> mappings_{lock_class<"iw_cm mappings">};
+    Guarded<List<Mapping, &Mapping::hook>, Mutex> mappings_{lock_class<"iw_cm.mappings">};
 };
 
 } // namespace cmxx::iwarp
