@@ -20,8 +20,10 @@ DATAGRAM_MADS = ("sidr_req", "sidr_rep")
 NEIGHBOUR, NEIGHBOUR_MAC = "203.0.113.2", "02:00:00:00:01:02"
 
 # In a counted guest: the instructions run so far, which is the clock less the time spent idle.
+# Linux 7.3 does not give that precisely. There it is the tasks' time, without interrupts when idle.
 _BUSY = """busy() {
-    awk '/^now at/ { now = $3 } /idle_sleeptime/ { printf "%.0f\\n", now - $3 }' /proc/timer_list
+    awk '/^now at/ { now = $3 } /idle_sleeptime/ { printf "%.0f\\n", now - $3; exit }
+        /^cpu0 / { print $8 }' /proc/timer_list /proc/schedstat
 }
 """
 
