@@ -44,9 +44,10 @@ cxx_check_copies = ; $(OBJCOPY) $@ \
 		--redefine-sym $(name)=__asan_$(name))
 endif
 
+# GCC 14 gives each inline function's group a section of the same name, which Linux 6.12 refuses.
 quiet_cmd_cxx_merge = LTO [M] $@
       cmd_cxx_merge = $(cxx_command) -r -nostdlib -flinker-output=nolto-rel -o $@ $(real-prereqs) \
-	$(cxx_check_copies) $(cmd_objtool)
+	-Wl,--force-group-allocation $(cxx_check_copies) $(cmd_objtool)
 
 # Without this the files get no KASAN.
 $(obj)/%.lto.o: part-of-module := y
