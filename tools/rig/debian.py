@@ -48,6 +48,13 @@ def copy_source(target: Path) -> None:
     shutil.copytree(SOURCE, target, symlinks=True, ignore=left_out)
 
 
+def make_repository(target: Path) -> None:
+    """One to clone from, which has the working tree."""
+    copy_source(target)
+    output_of(["sh", "-ec", """git init -q; git add -A
+        git -c user.name=test -c user.email=test@cmxx.example commit -qm test"""], target)
+
+
 def build_packages() -> list[Path]:
     packages.install(*packaging_needs())
     work = BUILD / "deb"

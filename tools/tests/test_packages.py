@@ -11,7 +11,6 @@ import pytest
 
 from debian_hosts import Host, host, host_in, kernel_of
 from rig import SOURCE, Machine, boot, debian, kernels, modules, roots
-from rig.host import output_of
 from rig.machine import setup_script
 
 pytestmark = pytest.mark.package
@@ -27,11 +26,8 @@ def suite(request):
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
-    """Of a repository that has the working tree, committed or not."""
     repository = tmp_path_factory.mktemp("git") / "cmxx"
-    debian.copy_source(repository)
-    output_of(["sh", "-ec", """git init -q; git add -A
-        git -c user.name=test -c user.email=test@cmxx.example commit -qm test"""], repository)
+    debian.make_repository(repository)
     return repository.as_uri()
 
 
@@ -96,9 +92,11 @@ def release(installation):
 
 
 def test_lintian_finds_nothing(builder, debs):
+    """Each release's lintian wants its own Standards-Version, and the older one warns."""
     builder.check("apt-get -qy install --no-install-recommends lintian")
     report = builder.check("""cd '/srv/a clone/build/deb'
-        lintian --allow-root --no-override --display-info --fail-on error,warning,info *.changes""")
+        lintian --allow-root --no-override --display-info --fail-on error,warning,info \
+            --suppress-tags out-of-date-standards-version *.changes""")
     assert not re.search(r"^[EWI]:", report, re.MULTILINE)
 
 
