@@ -32,9 +32,17 @@ public:
 
     bool failures()
     {
+        struct Position {
+            /// The reader sorts by age, so all the ages are from one moment.
+            u64 began;
+            u32 next;
+        };
+        auto& [began, next] = position<Position>();
+        if (!began)
+            began = precise_now();
         Journal& journal = Namespace::of(space_).journal;
-        for (u32& next = position<u32>();; ++next) {
-            const std::optional<abi::Failure> record = journal.find(next, reader_, precise_now());
+        for (;; ++next) {
+            const std::optional<abi::Failure> record = journal.find(next, reader_, began);
             if (!record || !put(*record))
                 return !record;
         }
