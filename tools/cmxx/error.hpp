@@ -17,6 +17,11 @@ template <typename... Args>
     throw std::runtime_error(fmt::format(format, std::forward<Args>(args)...));
 }
 
+/// A wrong command line.
+struct UsageError : std::runtime_error {
+    using runtime_error::runtime_error;
+};
+
 /// For calls that return a negative number and set errno.
 inline void check(long result, const char* action)
 {

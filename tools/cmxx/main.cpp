@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 // The command line. CLI11 is slow to compile, so no other file includes it.
 #include "bench/bench.hpp"
+#include "cm/version.h"
+#include "error.hpp"
+#include "inspect/help.hpp"
+#include "inspect/inspect.hpp"
+#include "text.hpp"
 #include "transfer/help.hpp"
 #include "transfer/protocol.hpp"
-#include "transfer/text.hpp"
 #include "transfer/transfer.hpp"
 
 #include <CLI/CLI.hpp>
@@ -16,6 +20,7 @@ namespace {
 
 constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
+constexpr int exit_unhealthy = 3;
 
 constexpr const char* bench_footer =
     R"(A life is: create an id, resolve the address and the route, connect, accept, establish,
@@ -44,8 +49,8 @@ Example:
 CLI::Validator number_from(unsigned least, unsigned most = 10'000'000)
 {
     const auto validate = [=](std::string& text) -> std::string {
-        const bool hex = transfer::lower_case(text).starts_with("0x");
-        const auto value = transfer::whole_number(text.substr(hex ? 2 : 0), hex ? 16 : 10);
+        const bool hex = lower_case(text).starts_with("0x");
+        const auto value = whole_number(text.substr(hex ? 2 : 0), hex ? 16 : 10);
         if (!value || *value < least || *value > most)
             return fmt::format("'{}' is not a whole number from {} to {}", text, least, most);
         text = std::to_string(*value); // CLI11 would read a leading zero as octal.
@@ -228,6 +233,87 @@ void add_link_options(CLI::App& app, transfer::Options& options)
                  "respond writes it; write and read wait for it");
 }
 
+CLI::Option* add_filter(CLI::App& app, const std::string& name, const std::string& type,
+                        std::vector<std::string>& values, const std::string& help)
+{
+    return app.add_option(name, values, help)->type_name(type)->delimiter(',')->group("Filters");
+}
+
+void add_filters(CLI::App& app, inspect::FilterOptions& filter)
+{
+    add_filter(app, "-a,--address", "ADDRESS", filter.addresses, "Either end has this address");
+    add_filter(app, "--local,--src", "ADDRESS", filter.local_addresses, "This end has it");
+    add_filter(app, "--peer,--dst", "ADDRESS", filter.peer_addresses, "The other end has it");
+    add_filter(app, "-p,--port", "N", filter.ports, "Either end has this port");
+    add_filter(app, "-d,--device", "NAME", filter.devices, "On this RDMA device or interface");
+    add_filter(app, "--process,--pid", "NAME", filter.processes,
+               "Of this process, process id or kernel module");
+    add_filter(app, "-u,--user", "USER", filter.users, "Of this user's processes");
+    app.add_flag("-4,--ipv4", filter.ipv4, "With IPv4 addresses")->group("Filters");
+    app.add_flag("-6,--ipv6", filter.ipv6, "With IPv6 addresses")->group("Filters");
+}
+
+void add_status(CLI::App& app, inspect::Options& options)
+{
+    app.footer(inspect::status_footer)->callback([&] {
+        if (!inspect::run_status(options))
+            throw CLI::RuntimeError(exit_unhealthy);
+    });
+}
+
+void add_list(CLI::App& app, inspect::Options& options)
+{
+    // Only its letter case tells -H from -h.
+    app.option_defaults()->ignore_case(false);
+    app.get_help_ptr()->ignore_case(false);
+    app.add_flag("-H,--no-header", options.no_header, "Leave out the headings");
+    app.option_defaults()->ignore_case();
+    app.add_flag("-l,--listening", options.listening, "Listeners")->group("Filters");
+    add_filter(app, "-s,--state", "STATE", options.states, "In this state; see below");
+    add_filters(app, options.filter);
+    app.footer(inspect::list_footer)->callback([&] { inspect::run_list(options); });
+}
+
+void add_why(CLI::App& app, inspect::Options& options)
+{
+    add_optional(app, "-n,--last", "N", options.last, "Only the newest N that match")
+        ->transform(number_from(1));
+    add_optional(app, "--since", "TIME", options.since, "No older than this")->group("Filters");
+    add_filter(app, "-c,--cause", "CAUSE", options.causes, "With this cause, such as no_route");
+    add_filters(app, options.filter);
+    app.footer(inspect::why_footer)->callback([&] { inspect::run_why(options); });
+}
+
+void add_stats(CLI::App& app, inspect::Options& options)
+{
+    auto* watch = add_optional(app, "-w,--watch", "[SECONDS]", options.watch,
+                               "Report again and again, by default each second")
+                      ->expected(0, 1)
+                      ->default_str("1");
+    add_optional(app, "-n,--count", "N", options.count, "Stop after this many reports")
+        ->transform(number_from(1))
+        ->needs(watch);
+    app.add_flag("--prometheus", options.prometheus, "Print the totals in Prometheus's text format")
+        ->excludes(watch)
+        ->excludes("--json");
+    app.footer(inspect::stats_footer)->callback([&] { inspect::run_stats(options); });
+}
+
+void add_inspections(CLI::App& cmxx, inspect::Options& options)
+{
+    const auto add = [&](const char* name, const char* summary, auto add_options) {
+        CLI::App& app = *cmxx.add_subcommand(name, summary);
+        app.preparse_callback([&app, &options, add_options](std::size_t) {
+            app.add_flag("-j,--json", options.json, "Print JSON");
+            add_options(app, options);
+        });
+    };
+    add("status", "Show the modules, devices and addresses, and what is wrong", add_status);
+    add("list", "List listeners and connections", add_list);
+    add("why", "Explain recent failures", add_why);
+    add("stats", "Show rates, retransmissions, rejects and connect times", add_stats);
+}
+
 void add_transfers(CLI::App& cmxx, transfer::Options& options)
 {
     for (const transfer::JobHelp& help : transfer::job_help) {
@@ -266,9 +352,12 @@ int run(int argc, char** argv)
     CLI::App app("Tools for the RDMA connection manager", "cmxx");
     app.ignore_case()->require_subcommand(0, 1);
     app.option_defaults()->ignore_case();
+    app.set_version_flag("--version", "cmxx " CMXX_VERSION, "Print the version and exit");
     app.formatter(std::make_shared<BriefHelp>());
     app.get_formatter()->column_width(34);
 
+    inspect::Options inspect_options;
+    add_inspections(app, inspect_options);
     bench::LifeOptions life_options;
     bench::ProbeOptions probe_options;
     // Adding options is most of the start-up time, so only the chosen subcommand gets its own.
@@ -281,13 +370,15 @@ int run(int argc, char** argv)
         // As from --output=$UNSET. CLI11 would take the next argument for the value.
         for (const std::string_view argument : std::span(argv, argc))
             if (argument.starts_with("--") && argument.find('=') == argument.size() - 1)
-                throw transfer::UsageError(fmt::format("{} has no value", argument));
+                throw UsageError(fmt::format("{} has no value", argument));
         app.parse(argc, argv);
     } catch (const CLI::Success& help) {
         return app.exit(help);
+    } catch (const CLI::RuntimeError& verdict) {
+        return verdict.get_exit_code();
     } catch (const CLI::ParseError& error) {
         return complain_of_usage(error);
-    } catch (const transfer::UsageError& error) {
+    } catch (const UsageError& error) {
         return complain_of_usage(error);
     }
     if (app.get_subcommands().empty()) {

@@ -5,9 +5,9 @@ TOOLS += build/bin/cmxx
 
 cmxx_sources := $(filter-out tools/cmxx/tests/%,$(wildcard tools/cmxx/*.cpp tools/cmxx/*/*.cpp))
 cmxx_objects := $(cmxx_sources:%.cpp=build/%.o)
-cmxx_flags := -std=c++20 -Wall -Wextra -Werror -Itools/cmxx
+cmxx_flags := -std=c++20 -Wall -Wextra -Werror -Itools/cmxx -Iinclude -isystem /usr/include/libnl3
 cmxx_optimize := -O2
-cmxx_libraries := -lrdmacm -libverbs -lfmt -lxxhash
+cmxx_libraries := -lrdmacm -libverbs -lfmt -lxxhash -lnl-3 -lnl-route-3
 
 # Parsing arguments is not worth the minute that optimising CLI11 takes.
 build/tools/cmxx/main.o: cmxx_optimize := -O0

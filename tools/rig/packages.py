@@ -22,7 +22,8 @@ KERNEL_TOOLS = ("bc", "bison", "flex", "libelf-dev", "lz4")
 LINT_TOOLS = ("git", "clang-format-19", "clang-tidy-19", "sparse", "flake8", "mypy", "shellcheck")
 MANUAL_TOOLS = ("python3-sphinx",)
 FUZZ_TOOLS = ("clang-19", "libclang-rt-19-dev", "llvm-19")  # the last names a crash's functions
-TEST_TOOLS = ("python3-pytest", "python3-pytest-xdist", "python3-pyverbs", "tshark")
+TEST_TOOLS = ("python3-pytest", "python3-pytest-xdist", "python3-pyverbs", "tshark",
+              "python3-prometheus-client")
 
 # These would start services or install udev rules, so only guests see them.
 GUEST_SERVICES = ("nfs-common", "nfs-kernel-server", "nvme-cli", "open-iscsi", "rdma-core",

@@ -27,7 +27,7 @@ def _flags(path: Path) -> list[str]:
     if not layer:
         programs = ["hermon-sim", "cmxx"] if path.parts[1] == "fuzz" else [path.parts[1]]
         return ["-std=c++20", *(f"-I{path.parts[0]}/{program}" for program in programs), "-Itools",
-                "-Iinclude", "-I."]
+                "-Iinclude", "-I.", "-isystem", "/usr/include/libnl3"]
     objects = modules.build(kernels.kernel(kernels.UML if layer == "kunit" else "6.12"))
     return ["-std=gnu++20", "-ffreestanding", "-fno-exceptions", "-fno-rtti", "-Iinclude", "-I.",
             "-isystem", str(objects / "generated"), "-isystem", str(objects)]

@@ -12,7 +12,7 @@ from _pytest.runner import runtestprotocol
 from rig import KernelWarning, Machine, boot, boot_pair, kernels, modules, packages
 from transfers import Sides
 
-pytest.register_assert_rewrite("programs")
+pytest.register_assert_rewrite("programs", "inspection")
 
 FAILED, ON_SIW, KERNEL_WARNED = (pytest.StashKey[bool]() for _ in range(3))
 PORTS = itertools.count(7000)

@@ -2,14 +2,10 @@
 #include "rdma/channel.hpp"
 
 #include "error.hpp"
+#include "rdma/reasons.hpp"
 
 namespace cmxx::rdma {
 namespace {
-
-// IBA 12.6.7.2 and 12.11.2.
-constexpr int reject_no_listener = 8;
-constexpr int reject_by_consumer = 28;
-constexpr int datagram_no_listener = 1;
 
 std::string explain_status(int status)
 {
@@ -29,14 +25,12 @@ std::string explain(const rdma_cm_event& event)
     case RDMA_CM_EVENT_ROUTE_ERROR:
         return "cannot resolve a route: " + status;
     case RDMA_CM_EVENT_REJECTED:
-        if (event.status == reject_no_listener || event.status == -ECONNREFUSED)
-            return "rejected: nothing listens on that port";
-        if (event.status == reject_by_consumer)
-            return "rejected by the program at the other end";
-        return "rejected: " + status;
+        if (event.status == -ECONNREFUSED)
+            return "rejected: " + reject_reason(reject_no_listener).words;
+        return "rejected: " + (event.status > 0 ? reject_reason(event.status).words : status);
     case RDMA_CM_EVENT_UNREACHABLE:
-        if (event.status == datagram_no_listener)
-            return "rejected: no datagram service listens on that port";
+        if (event.status > 0)
+            return "rejected: " + look_up_status(event.status).words;
         return "the peer is unreachable: " + status;
     case RDMA_CM_EVENT_DISCONNECTED:
         return event.status ? "the connection ended badly: " + status : "the peer disconnected";

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 // cmxx-gpu-test [PCI-ADDRESS]: runs cmxx's CUDA code on a GPU, with no RDMA device.
 #include "error.hpp"
+#include "text.hpp"
 #include "transfer/gpu.hpp"
 #include "transfer/protocol.hpp"
-#include "transfer/text.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 // Connecting through descriptor files, without the connection manager.
+#include "text.hpp"
 #include "transfer/descriptor_files.hpp"
 #include "transfer/file.hpp"
 #include "transfer/greeter.hpp"
 #include "transfer/link.hpp"
 #include "transfer/random.hpp"
-#include "transfer/text.hpp"
 
 #include <poll.h>
 

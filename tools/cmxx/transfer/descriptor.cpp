@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "transfer/descriptor.hpp"
 
+#include "text.hpp"
 #include "transfer/checksum.hpp"
-#include "transfer/text.hpp"
 
 #include <arpa/inet.h>
 

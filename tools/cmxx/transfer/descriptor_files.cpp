@@ -2,9 +2,9 @@
 #include "transfer/descriptor_files.hpp"
 
 #include "error.hpp"
+#include "text.hpp"
 #include "transfer/descriptor.hpp"
 #include "transfer/output.hpp"
-#include "transfer/text.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

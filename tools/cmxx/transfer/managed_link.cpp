@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 // Connecting through the connection manager.
 #include "signals.hpp"
+#include "text.hpp"
 #include "transfer/addresses.hpp"
 #include "transfer/file.hpp"
 #include "transfer/link.hpp"
-#include "transfer/text.hpp"
 
 namespace cmxx::transfer {
 namespace {

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "transfer/options.hpp"
 
-#include "transfer/text.hpp"
+#include "error.hpp"
+#include "text.hpp"
 
 #include <fmt/core.h>
 

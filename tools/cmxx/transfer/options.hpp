@@ -4,7 +4,6 @@
 #include "transfer/role.hpp"
 
 #include <optional>
-#include <stdexcept>
 #include <string>
 
 namespace cmxx::transfer {
@@ -49,10 +48,6 @@ struct Options {
     [[nodiscard]] const std::optional<std::string>& text() const;
     [[nodiscard]] AddressType address_type() const;
     [[nodiscard]] std::uint16_t port() const { return listen_port.value_or(default_port); }
-};
-
-struct UsageError : std::runtime_error {
-    using runtime_error::runtime_error;
 };
 
 } // namespace cmxx::transfer

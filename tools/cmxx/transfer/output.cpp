@@ -2,8 +2,8 @@
 #include "transfer/output.hpp"
 
 #include "error.hpp"
+#include "text.hpp"
 #include "transfer/random.hpp"
-#include "transfer/text.hpp"
 
 #include <fcntl.h>
 #include <poll.h>

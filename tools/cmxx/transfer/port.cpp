@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "transfer/port.hpp"
 
-#include "transfer/text.hpp"
+#include "text.hpp"
 
 #include <netinet/in.h>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "transfer/progress.hpp"
 
-#include "transfer/text.hpp"
+#include "text.hpp"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>

@@ -2,7 +2,7 @@
 #include "transfer/protocol.hpp"
 
 #include "error.hpp"
-#include "transfer/text.hpp"
+#include "text.hpp"
 
 #include <algorithm>
 

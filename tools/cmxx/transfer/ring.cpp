@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "transfer/ring.hpp"
 
+#include "text.hpp"
 #include "transfer/gpu.hpp"
-#include "transfer/text.hpp"
 
 #include <sys/mman.h>
 

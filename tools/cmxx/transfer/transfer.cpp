@@ -2,13 +2,13 @@
 #include "transfer/transfer.hpp"
 
 #include "signals.hpp"
+#include "text.hpp"
 #include "transfer/checksum.hpp"
 #include "transfer/gpu.hpp"
 #include "transfer/input.hpp"
 #include "transfer/output.hpp"
 #include "transfer/progress.hpp"
 #include "transfer/session.hpp"
-#include "transfer/text.hpp"
 
 #include <clocale>
 #include <csignal>

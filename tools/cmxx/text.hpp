@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace cmxx::transfer {
+namespace cmxx {
 
 std::string lower_case(std::string text);
 
@@ -25,4 +25,4 @@ std::string size_in_words(double bytes);
 /// Prints a line on standard error.
 void note(const std::string& line);
 
-} // namespace cmxx::transfer
+} // namespace cmxx

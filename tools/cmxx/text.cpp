@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "transfer/text.hpp"
+#include "text.hpp"
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cwchar>
 #include <cwctype>
 
-namespace cmxx::transfer {
+namespace cmxx {
 
 std::string lower_case(std::string text)
 {
@@ -46,6 +47,9 @@ std::optional<std::string> pci_address(std::string_view text)
 
 std::string printable(std::string_view text, std::string_view kept)
 {
+    // Most text needs no decoding, and a table may have a million cells.
+    if (std::ranges::all_of(text, [](char byte) { return byte >= ' ' && byte <= '~'; }))
+        return std::string(text);
     std::string shown;
     while (!text.empty()) {
         std::mbstate_t state = {};
@@ -80,4 +84,4 @@ void note(const std::string& line)
     std::fputs((line + '\n').c_str(), stderr);
 }
 
-} // namespace cmxx::transfer
+} // namespace cmxx
