@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from . import bench_driver as driver
+from . import bench_inspect as inspect
 from . import bench_measure as measure
 from . import bench_transfer as transfer
 from .bench_measure import Measure
@@ -25,6 +26,7 @@ class Setting:
 
 COUNTED = Setting(Machine(counted=True, devices=("rxe", "siw")))
 BACKPORTS = replace(COUNTED, kernel="backports")
+COUNTED_ON_OURS = Setting(Machine(counted=True), lineups=("ours",))
 INFINIBAND = Setting(Machine(counted=True, devices=("mlx4",)))
 # Linux's line-up gets mlx4 instead.
 DRIVER = Setting(Machine(counted=True, devices=("hermon",)))
@@ -157,6 +159,10 @@ ROWS = [
           setting=CARDS_FOR_FILES) for operation in transfer.OPERATIONS),
     Row("send-small", "files", "cmxx send, 1 KiB on rxe",
         transfer.file("rxe", "send", transfer.SMALL)),
+
+    *(Row(name, "inspect", f"cmxx {arguments} among {inspect.IDS:,} ids",
+          inspect.command(arguments), setting=COUNTED_ON_OURS)
+      for name, arguments in inspect.COMMANDS.items()),
 
     Row("two-cpus", "scale", "two process pairs on two CPUs", measure.throughput(2, 1500),
         unit=RATE, setting=PARALLEL),
