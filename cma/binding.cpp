@@ -9,7 +9,7 @@ namespace {
 constexpr std::array kinds{RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IPOIB, RDMA_PS_IB};
 constexpr u64 port_mask = 0xffff;
 
-Atomic<PortSpace*>* slot_for(net& space, u32 kind)
+Atomic<PortSpace*>* slot_for(net& space, u64 kind)
 {
     for (size_t index = 0; index < kinds.size(); ++index)
         if (kinds[index] == kind)
@@ -43,6 +43,11 @@ PortSpace* PortSpace::find(net& space, u32 kind)
 {
     const auto* slot = slot_for(space, kind);
     return slot ? slot->load() : nullptr;
+}
+
+bool PortSpace::has_service(u64 service_id)
+{
+    return slot_for(init_net, service_id >> 16) != nullptr;
 }
 
 Result<PortSpace*> PortSpace::of(net& space, rdma_ucm_port_space kind)

@@ -18,6 +18,9 @@ public:
     /// Null if nothing was ever bound there.
     static PortSpace* find(net& space, u32 kind);
 
+    /// Whether the service id names a port of any port space.
+    static bool has_service(u64 service_id);
+
     void mark(u16 port, bool used);
     /// The first unused port from `start` on, going round within `low` to `high`; zero if none.
     u16 next_unused(u32 start, u32 low, u32 high);

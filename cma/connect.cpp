@@ -37,9 +37,12 @@ Result<> Id::accept(const rdma_conn_param* parameters)
     TRY(history.blame(require(state.is(State::connect), EINVAL), abi::Cause::wrong_state));
     if (parameters)
         note_qp(*this, *parameters);
-    history.on_accept();
+    // Not every consumer holds off the events, whose handler may destroy the id.
+    const auto self = share(*this);
     const Result<> accepted = backend().accept(*this, parameters);
-    if (!accepted) {
+    if (accepted) {
+        history.on_accepted();
+    } else {
         history.on_failure();
         // This flushes the receives that the consumer has posted.
         ignore(qp_to_error());

@@ -142,8 +142,6 @@ void rdma_id_private::on_device_removal()
     // A consumer may learn that the id has a device only from an event that is still queued.
     if (deliver_notices(handler) || !state.is_live())
         return;
-    history.blame(0, abi::Cause::device_removed);
-    history.on_failure();
     state.force(State::device_removal);
     rdma_cm_event event = simple_event(RDMA_CM_EVENT_DEVICE_REMOVAL);
     deliver(event, handler);

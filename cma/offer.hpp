@@ -38,7 +38,8 @@ public:
         const int verdict = lobby ? cmxx_lobby_enter(lobby, request) : 0;
         place_ = verdict ? nullptr : lobby;
         if (verdict)
-            visitor().record(request ? abi::Cause::backlog_full : abi::Cause::backlog_overflow,
+            visitor().record(verdict == CMXX_REQUEST_PARKED ? abi::Cause::backlog_full
+                                                            : abi::Cause::backlog_overflow,
                              &listener_);
         return verdict;
     }

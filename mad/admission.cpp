@@ -44,7 +44,7 @@ Result<> Connection::begin(const RequestKey& key, u64 sender, Route route, Box<R
     };
     const Result<> begun = connection.step_and_tell(Stimulus(start), &request, true);
     if (!begun)
-        connection.destroy(true);
+        connection.destroy(Unanswered::drop);
     return begun;
 }
 

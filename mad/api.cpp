@@ -187,7 +187,7 @@ Result<ib_cm_id*> share_listener(ib_device& device, ib_cm_handler handler, u64 s
     Connection& fresh = *TRY(Connection::create(device, handler, nullptr));
     Result<ib_cm_id*> listening = fresh.listen(network_order(service), true, prompt);
     if (!listening || *listening != &fresh.id)
-        fresh.destroy(false);
+        fresh.destroy(Connection::Unanswered::reject);
     return listening;
 }
 
@@ -201,7 +201,7 @@ ib_cm_id* ib_create_cm_id(ib_device* device, ib_cm_handler handler, void* contex
 
 void ib_destroy_cm_id(ib_cm_id* id)
 {
-    Connection::of(id).destroy(false);
+    Connection::of(id).destroy(Connection::Unanswered::reject);
 }
 
 int ib_cm_listen(ib_cm_id* id, u64 service_id)

@@ -303,7 +303,7 @@ void Connection::settle_pending()
         std::exchange(pending_, nullptr)->give_back();
 }
 
-void Connection::abandon(bool quietly, Sequel& sequel)
+void Connection::abandon(Unanswered request, Sequel& sequel)
 {
     destroyed_ = true;
     if (!route_.peer) {
@@ -312,12 +312,12 @@ void Connection::abandon(bool quietly, Sequel& sequel)
     }
     orphan_ = route_.port().orphans.take();
     const auto leave = [&](Machine& machine, Turn& turn) {
-        return machine.abandon(quietly, turn), true;
+        return machine.abandon(request == Unanswered::drop, turn), true;
     };
     step(Stimulus(leave), {}, sequel);
 }
 
-void Connection::destroy(bool quietly)
+void Connection::destroy(Unanswered request)
 {
     if (listener_ && !listener_->withdraw())
         return;
@@ -326,7 +326,7 @@ void Connection::destroy(bool quietly)
     {
         Sequel sequel;
         const auto guard = lock_.lock();
-        abandon(quietly, sequel);
+        abandon(request, sequel);
         while (Notice* unread = notices_.pop_front())
             deallocate(unread);
         if (courier_ == Courier::handler)

@@ -81,7 +81,9 @@ public:
     Result<> migrate();
     Result<> start_over(bool failed);
     Result<> describe_qp(ib_qp_attr& attributes, int& mask);
-    void destroy(bool quietly);
+    /// What becomes of a request that has had no answer. One that is dropped is sent again.
+    enum class Unanswered : bool { reject, drop };
+    void destroy(Unanswered request);
 
     u8 count_sends()
     {
@@ -171,7 +173,7 @@ private:
     Result<> step_and_tell(Stimulus input, Packet* packet, bool in_receive);
     void transmit(wire::Attribute attribute, bool again);
     void settle();
-    void abandon(bool quietly, Sequel& sequel);
+    void abandon(Unanswered request, Sequel& sequel);
     void on_timer();
     void settle_pending();
     static void launch_waiting(Peer& peer);

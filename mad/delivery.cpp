@@ -77,7 +77,7 @@ void Connection::deliver(Notice& notice, Box<Notice> owned, bool may_block)
     }
     // Linux's consumers return ENOMEM to have a request dropped, so that its sender tries again.
     if (end_delivery(verdict != 0))
-        destroy(later || verdict == -ENOMEM);
+        destroy(later || verdict == -ENOMEM ? Unanswered::drop : Unanswered::reject);
 }
 
 void Connection::report_refusal(const Notice& notice, cmxx_refusal_reason reason)
@@ -139,6 +139,12 @@ int Connection::enter(cmxx_lobby& lobby)
     }
     if (lobby.try_enter())
         return 0;
+    const auto guard = lock_.lock();
+    // Listeners that nobody reads must not use up the allowance that the others depend on.
+    if (lobby.is_crowded() || (pending_ && pending_->is_half_used())) {
+        route_.port().counters.add(Drop::overload);
+        return -ENOMEM;
+    }
     seat.lobby = share(lobby);
     return CMXX_REQUEST_PARKED;
 }
@@ -157,9 +163,6 @@ bool Connection::put_off(Notice& notice, Box<Notice>& owned)
     using Seating = cmxx_lobby::Seating;
     const auto guard = lock_.lock();
     Seat& seat = owned->seat;
-    // Listeners that nobody reads must not use up the allowance that the others depend on.
-    if (seat.lobby && pending_ && pending_->is_half_used())
-        return false;
     const Seating seating = seat.lobby ? seat.lobby->seat(seat, *this) : Seating::placed;
     if (seating == Seating::full)
         return false;

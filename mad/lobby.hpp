@@ -33,6 +33,7 @@ public:
     void count(cmxx::u32& places, cmxx::u32& requests);
     /// Takes a place, if there is one that nobody is waiting for.
     bool try_enter();
+    bool is_crowded() { return room_.lock()->waiting == most_waiting; }
     Seating seat(cmxx::mad::Seat& seat, cmxx::mad::Connection& request);
     void leave();
 

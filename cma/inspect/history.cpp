@@ -90,7 +90,13 @@ void History::on_accepted_by_peer()
     traffic.add_connect_time(id().port().transport, age());
 }
 
-void History::on_accept()
+void History::on_failure()
+{
+    if (const Phase phase = phase_.load(); !is_open(phase) && phase != Phase::disconnected)
+        phase_.replace(phase, Phase::failed);
+}
+
+void History::on_accepted()
 {
     // Nobody confirms the answer to a look-up.
     if (!id().is_datagram()) {
@@ -105,7 +111,7 @@ void History::on_refusal(int status)
 {
     if (one_of(phase_.load(), Phase::offered, Phase::replied))
         record(status, Cause::refused_by_owner);
-    move_to(Phase::failed);
+    on_failure();
 }
 
 void History::on_destroy()
@@ -140,6 +146,10 @@ void History::on_event(const rdma_cm_event& event)
         if (event.status == -ETIMEDOUT)
             record(event.status, Cause::no_disconnect_answer, {.holds_handler = true});
         return move_to(Phase::disconnected);
+    case RDMA_CM_EVENT_DEVICE_REMOVAL:
+        // A bind that fails may have left the device again, so there may be no back end to ask.
+        record(0, Cause::device_removed);
+        return move_to(Phase::failed);
     default:
         // An older kernel's enum lacks it, so it cannot be a case.
         if (event.event != RDMA_CM_EVENT_ADDRINFO_RESOLVED)

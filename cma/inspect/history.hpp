@@ -26,7 +26,8 @@ struct Circumstances {
 };
 
 /// The place that knows why something fails blames a cause. If none does, the failure is recorded
-/// by its errno or its event when the consumer hears of it. Either way it is recorded once.
+/// by its errno or its event when the consumer hears of it. Either way it is recorded once,
+/// unless a call and an event of one id fail at the same moment.
 class History {
 public:
     using Cause = abi::Cause;
@@ -43,10 +44,11 @@ public:
     [[gnu::cold]] void on_failed_call(int status);
     void on_listen() { began_ = precise_now(); }
     void on_connect();
-    void on_accept();
+    void on_accepted();
     void on_refusal(int status);
     void on_disconnect() { phase_.replace(Phase::established, Phase::disconnecting); }
-    void on_failure() { move_to(Phase::failed); }
+    /// Of a handshake. A stray call does nothing to a connection that is past that.
+    void on_failure();
     /// The caller holds the handler mutex, for these three.
     void on_destroy();
     void on_acknowledged() { phase_.replace(Phase::requesting, Phase::awaiting_decision); }

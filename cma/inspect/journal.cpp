@@ -58,8 +58,8 @@ void Journal::Ring::add(Incident& incident)
 
 Box<Journal::Ring>& Journal::Contents::ring_for(const Party& owner)
 {
-    if (owner.kind != Party::Kind::process)
-        return rings[owner.kind == Party::Kind::kernel];
+    if (owner.uid == 0)
+        return rings[number(owner.kind)];
     const auto last_use = [](const Box<Ring>& ring) { return ring ? ring->last_at : 0; };
     const auto users = std::span(rings).last(most_users);
     Box<Ring>* idlest = &users.front();

@@ -19,12 +19,12 @@ struct Incident {
     u64 last_at = 0;
 };
 
-/// Each user has a ring, so that nobody's failures push out another's. The kernel's consumers share
-/// one, and so do the requests that reached no listener.
+/// Each user has a ring, so that a flood of failures pushes out nobody else's. The kernel's
+/// consumers share one, and so do the requests that reached no listener.
 class Journal : Pinned {
 public:
     static constexpr u32 ring_size = 256;
-    /// One more takes the place of the user who has gone longest without a failure.
+    /// Besides root. One more takes the place of the one who has gone longest without a failure.
     static constexpr u32 most_users = 64;
     /// A repeat of one of a ring's latest so many is merged with it.
     static constexpr u32 merge_depth = 16;
@@ -55,8 +55,8 @@ private:
     struct Contents {
         Box<Ring>& ring_for(const Party& owner);
 
-        /// Nobody's and the kernel's come first.
-        std::array<Box<Ring>, 2 + most_users> rings;
+        /// Nobody's, root's and the kernel's come first, in the order of Party::Kind.
+        std::array<Box<Ring>, 3 + most_users> rings;
         std::array<Counts, abi::transport_count> counts;
     };
 

@@ -55,7 +55,7 @@ void RefusalWatch::on_refusal(const cmxx_refusal* refusal)
     constexpr std::array causes{Cause::refused_no_listener, Cause::refused_stale,
                                 Cause::refused_path, Cause::overloaded};
     // The other services are those of SRP, IPoIB and the like.
-    if (refusal->service_id >> 24 != RDMA_PS_TCP >> 8)
+    if (!PortSpace::has_service(refusal->service_id))
         return;
     net_device* interface =
         refusal->source ? check(rdma_read_gid_attr_ndev_rcu(refusal->source)).take() : nullptr;

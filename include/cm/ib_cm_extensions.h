@@ -73,7 +73,7 @@ void cmxx_lobby_count(struct cmxx_lobby* lobby, u32* places, u32* requests);
 void cmxx_lobby_close(struct cmxx_lobby* lobby);
 /*
  * Takes a place and returns zero, or returns what the request's handler must. Without a request,
- * which is one that cannot wait, that is -EBUSY.
+ * which is one that cannot wait, that is -EBUSY. With no room to wait in, it is -ENOMEM.
  */
 int cmxx_lobby_enter(struct cmxx_lobby* lobby, struct ib_cm_id* request);
 /* Gives a place back. Does not sleep. */

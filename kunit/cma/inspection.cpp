@@ -180,6 +180,18 @@ TEST(a_request_that_is_given_up_or_dropped)
     EXPECT(blames.were(Cause::refused_by_owner, Cause::peer_rejected));
 }
 
+TEST(a_stray_call_leaves_a_connection_listed_as_established)
+{
+    Pair pair;
+    ASSERT(pair.establish());
+    const u64 closed = traffic_on(Transport::roce).closed;
+    EXPECT_EQ(pair.server->accept(), -EINVAL);
+    EXPECT_EQ(pair.client.establish(), -EINVAL);
+    EXPECT_EQ(phase_of(pair.listener.port(), true), Phase::established);
+    EXPECT_EQ(phase_of(pair.client.port()), Phase::established);
+    EXPECT_EQ(traffic_on(Transport::roce).closed, closed);
+}
+
 TEST(a_device_that_goes)
 {
     const auto fabric = MUST(Fabric::roce());

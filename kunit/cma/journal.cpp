@@ -108,14 +108,15 @@ TEST(one_user_too_many_replaces_the_idlest)
 {
     const auto fixture = MUST(Box<Fixture>::make(GFP_KERNEL));
     fixture->add(0, 1, 0, Party::Kind::kernel);
-    for (u32 uid = 1; uid <= 64; ++uid)
+    for (u32 uid = 0; uid <= 64; ++uid)
         fixture->add(uid, 1);
     fixture->add(1, 2);
     fixture->add(65, 1);
     EXPECT_EQ(fixture->count({1, false}), 2);
     EXPECT_EQ(fixture->count({2, false}), 0);
     EXPECT_EQ(fixture->count({65, false}), 1);
-    EXPECT_EQ(fixture->count(administrator), 66);
+    EXPECT_EQ(fixture->count({0, false}), 1);
+    EXPECT_EQ(fixture->count(administrator), 67);
 }
 
 SUITE("rdma_cm journal");

@@ -42,8 +42,8 @@ CMXX_INLINE(rdma_protocol_iwarp);
 CMXX_INLINE(rdma_protocol_roce);
 CMXX_INLINE(rdma_protocol_roce_eth_encap);
 CMXX_INLINE(rdma_protocol_roce_udp_encap);
-CMXX_HELPER(const char*, ib_device_name, (struct ib_device * device),
-            return dev_name(&device->dev));
+/* Not dev_name(), which a rename frees under its readers. */
+CMXX_HELPER(const char*, ib_device_name, (struct ib_device * device), return device->name);
 CMXX_HELPER(int, gid_table_length, (struct ib_device * device, u32 port),
             return device->port_data[port].immutable.gid_tbl_len);
 

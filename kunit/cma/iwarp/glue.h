@@ -9,7 +9,7 @@
 
 CMXX_TYPE(struct ib_port_data);
 CMXX_HELPER(void, name_fake_device, (struct ib_device * device, const char* name),
-            device->dev.init_name = name);
+            strscpy(device->name, name, sizeof(device->name)));
 CMXX_HELPER(unsigned int, count_device_users, (struct ib_device * device),
             return refcount_read(&device->refcount));
 
