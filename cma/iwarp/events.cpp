@@ -46,9 +46,11 @@ Result<> Id::record(const iw_cm_event& event)
 
 void Id::keep_details(const iw_cm_event& event)
 {
-    // Only an accept or a reject has any. For a malformed reply siw gives a wild pointer.
-    const bool is_answer = one_of(event.status, 0, -ECONNREFUSED, -ECONNRESET);
-    const Bytes data = bytes_at(is_answer ? event.private_data : nullptr, event.private_data_len);
+    // Only an accept or a reject has any. For a reply that is malformed or cut short, siw gives
+    // the peer's length and a pointer just above null.
+    const bool has_data =
+        one_of(event.status, 0, -ECONNREFUSED, -ECONNRESET) && !is_near_null(event.private_data);
+    const Bytes data = bytes_at(has_data ? event.private_data : nullptr, event.private_data_len);
     private_data_size_ = copy_into(private_data_, data) ? data.size() : 0;
     if (event.status == 0) {
         handle_.m_local_addr = event.local_addr;

@@ -15,6 +15,7 @@ CMXX_INLINE(ib_device_try_get);
 CMXX_SYMBOL(ib_device_put);
 CMXX_VALUE(IWARP_QUEUE_FLAGS, (int)(WQ_UNBOUND | WQ_MEM_RECLAIM));
 CMXX_SYMBOL(wait_for_completion_killable_timeout);
+CMXX_HELPER(bool, is_near_null, (const void* pointer), return ZERO_OR_NULL_PTR(pointer));
 CMXX_HELPER(void, wait_for_tasks_to_yield, (void), synchronize_rcu_tasks());
 
 CMXX_TYPE(struct nlattr);

@@ -71,6 +71,23 @@ TEST(a_refusal_frees_the_qp_before_the_handler_runs)
     expect_in_full(bench->consumer.seen[0], IW_CM_EVENT_CONNECT_REPLY, -ECONNREFUSED);
 }
 
+TEST(a_broken_reply_has_no_private_data)
+{
+    for (const int status : {-EINVAL, -ECONNRESET}) {
+        auto bench = MUST(Bench::make());
+        const OwnedId id(bench->connecting());
+        iw_cm_event reply{};
+        reply.event = IW_CM_EVENT_CONNECT_REPLY;
+        reply.status = status;
+        reply.private_data = std::bit_cast<void*>(4UL);
+        reply.private_data_len = 252;
+        bench->driver.raise(id, reply);
+        ASSERT(bench->consumer.has_handled(1));
+        EXPECT_EQ(bench->consumer.seen[0].event.status, status);
+        EXPECT_EQ(bench->consumer.seen[0].event.private_data_len, 0);
+    }
+}
+
 TEST(a_close_in_place_of_the_reply_is_a_reset)
 {
     auto bench = MUST(Bench::make());
