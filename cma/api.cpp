@@ -293,6 +293,15 @@ void cmxx_rdma_backlog_has_room(rdma_cm_id* listener)
     cmxx_lobby_leave(Id::of(listener).listening->lobby);
 }
 
+void cmxx_rdma_blame_foreign_channel()
+{
+    Incident incident{.owner = Party::of(*current_task())};
+    incident.record.cause = abi::Cause::foreign_channel;
+    incident.record.status = -EACCES;
+    incident.record.count = 1;
+    Namespace::of(*current_net()).journal.add(incident, precise_now());
+}
+
 void cmxx_rdma_cork(rdma_cm_id* id)
 {
     if (id->device)

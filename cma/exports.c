@@ -62,6 +62,7 @@ EXPORT_SYMBOL(rdma_restrict_node_type);
 #endif
 
 EXPORT_SYMBOL_GPL(cmxx_rdma_backlog_has_room);
+EXPORT_SYMBOL_GPL(cmxx_rdma_blame_foreign_channel);
 EXPORT_SYMBOL_GPL(cmxx_rdma_cork);
 EXPORT_SYMBOL_GPL(cmxx_rdma_create_prompt_id);
 EXPORT_SYMBOL_GPL(cmxx_rdma_evict_user_ids);

@@ -32,13 +32,19 @@ struct Reader {
 struct Party {
     using Kind = abi::Owner::Kind;
 
+    static Party of(task_struct& task)
+    {
+        Party party{Ref<pid>::adopt(process_of(&task)), uid_of(&task), Kind::process};
+        set_text(party.name, name_of_task(&task));
+        return party;
+    }
+
     static Party of(const rdma_restrack_entry& resource)
     {
+        if (task_struct* task = resource.task)
+            return of(*task);
         Party party;
-        if (task_struct* task = resource.task) {
-            party = {Ref<pid>::adopt(process_of(task)), uid_of(task), Kind::process};
-            set_text(party.name, name_of_task(task));
-        } else if (resource.kern_name) {
+        if (resource.kern_name) {
             party.kind = Kind::kernel;
             set_text(party.name, resource.kern_name);
         }

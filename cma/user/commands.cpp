@@ -269,7 +269,10 @@ constexpr std::array commands{
 Result<> run_command(file& opened, u64 buffer, size_t size)
 {
     // Commands carry pointers, so a privileged program must not be tricked into writing one.
-    TRY(require(ib_safe_file_access(&opened), EACCES));
+    if (!ib_safe_file_access(&opened)) {
+        cmxx_rdma_blame_foreign_channel();
+        return Error{EACCES};
+    }
     rdma_ucm_cmd_hdr header;
     TRY(require(size >= sizeof(header), EINVAL));
     TRY(read_from_user(header, buffer));

@@ -108,8 +108,11 @@ enum class Cause : u8 {
     neighbour_moved,
     /// For the group in `remote`, with `status`.
     join_failed,
+
+    /// A command came from another process, or other credentials, than opened its channel.
+    foreign_channel,
 };
 
-inline constexpr size_t cause_count = number(Cause::join_failed) + 1;
+inline constexpr size_t cause_count = number(Cause::foreign_channel) + 1;
 
 } // namespace cmxx::abi

@@ -21,6 +21,9 @@ void cmxx_rdma_cork(struct rdma_cm_id* id);
 /* Sends what any port is holding back. */
 void cmxx_rdma_flush(void);
 
+/* Records that the calling process was refused a channel that it had not opened as it is now. */
+void cmxx_rdma_blame_foreign_channel(void);
+
 /* Leaves by the join's context: an id may have joined one address twice. */
 void cmxx_rdma_leave_multicast(struct rdma_cm_id* id, void* context);
 

@@ -75,7 +75,7 @@ End::End(bool is_prompt, ib_qp_type qp_type, const void* owner)
     parameters.qp_num = next_qp_number.add(1);
 }
 
-End::End(const Kind& kind) : End(kind.prompt, kind.qp_type, running_thread())
+End::End(const Kind& kind) : End(kind.prompt, kind.qp_type, current_task())
 {
     id_.store(kind.prompt
                   ? cmxx_rdma_create_prompt_id(on_event, this, kind.port_space, kind.qp_type)
@@ -291,7 +291,7 @@ int End::on_event(rdma_cm_id* id, rdma_cm_event* event)
     EXPECT(!self.destroyed_.load());
     // A removal is announced by whichever thread removes the device.
     if (!self.prompt_ && event->event != RDMA_CM_EVENT_DEVICE_REMOVAL)
-        EXPECT(running_thread() != self.owner_);
+        EXPECT(current_task() != self.owner_);
     return event->event == RDMA_CM_EVENT_CONNECT_REQUEST ? self.on_request(*id, *event)
                                                          : self.handle(*id, *event);
 }

@@ -11,7 +11,6 @@
 #include "kunit/cma/netlink_glue.h"
 #include "kunit/mad/glue.h"
 
-CMXX_HELPER(void*, running_thread, (void), return current);
 CMXX_SYMBOL(yield);
 
 CMXX_SYMBOL(inet_pton_with_scope);

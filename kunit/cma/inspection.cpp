@@ -192,6 +192,14 @@ TEST(a_stray_call_leaves_a_connection_listed_as_established)
     EXPECT_EQ(traffic_on(Transport::roce).closed, closed);
 }
 
+TEST(a_foreign_channel_is_blamed_on_its_user)
+{
+    Blames blames;
+    cmxx_rdma_blame_foreign_channel();
+    EXPECT(blames.were(Cause::foreign_channel));
+    EXPECT(latest(Cause::foreign_channel).value_or(abi::Failure{}).owner.pid);
+}
+
 TEST(a_device_that_goes)
 {
     const auto fabric = MUST(Fabric::roce());

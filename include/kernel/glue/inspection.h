@@ -37,6 +37,7 @@ CMXX_HELPER(bool, dump_is_for_administrator, (struct netlink_callback * dump),
 CMXX_SYMBOL(pid_vnr);
 CMXX_INLINE(get_pid);
 CMXX_SYMBOL(put_pid);
+CMXX_HELPER(struct task_struct*, current_task, (void), return current);
 CMXX_HELPER(struct pid*, process_of, (struct task_struct * task),
             return get_task_pid(task, PIDTYPE_TGID));
 CMXX_HELPER(u32, uid_of, (struct task_struct * task), return __kuid_val(task_uid(task)));

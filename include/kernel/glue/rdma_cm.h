@@ -58,6 +58,7 @@ CMXX_SYMBOL(rdma_iw_cm_id);
 CMXX_SYMBOL(rdma_res_to_id);
 CMXX_SYMBOL(rdma_restrict_node_type);
 CMXX_SYMBOL(cmxx_rdma_backlog_has_room);
+CMXX_SYMBOL(cmxx_rdma_blame_foreign_channel);
 CMXX_SYMBOL(cmxx_rdma_cork);
 CMXX_SYMBOL(cmxx_rdma_flush);
 CMXX_SYMBOL(cmxx_rdma_create_prompt_id);

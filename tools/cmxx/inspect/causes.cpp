@@ -138,6 +138,10 @@ constexpr std::array<Wording, abi::cause_count> wordings = {{
      "Connect again. If it goes on, two hosts may have that address."},
     {join_failed, "join_failed", "cannot join the multicast group {peer_host}: {error}",
      "RoCE v2 has only IPv4 groups, and InfiniBand's need a subnet manager."},
+
+    {foreign_channel, "foreign_channel",
+     "{owner} used an event channel that was opened before it forked or changed its credentials",
+     "The program must open its channels afterwards. Run it in the foreground, as its final user."},
 }};
 
 constexpr bool is_complete()

@@ -277,6 +277,7 @@ u64 rdma_get_service_id(rdma_cm_id* id, sockaddr*) { return own(id).ps; }
 void rdma_read_gids(rdma_cm_id* id, ib_gid*, ib_gid*) { own(id); }
 void cmxx_rdma_cork(rdma_cm_id* id) { attached(id); }
 void cmxx_rdma_flush() {}
+void cmxx_rdma_blame_foreign_channel() {}
 
 // A script picks the kind of port as it picks failures. The converters leave their zeros.
 bool rdma_cap_ib_cm(const ib_device*, unsigned) { return !kernel.fails_now(); }
