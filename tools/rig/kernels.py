@@ -11,9 +11,14 @@ from pathlib import Path
 from . import packages, roots
 from .host import CACHE, CPUS, RIG, SOURCE, Command, RigError, locked, made_once, output_of, step
 
-FLAVOURS = {"6.12": "6.12-amd64", "6.1": "amd64"}  # Debian 12's
-SUITES = {"trixie": "trixie", "backports": "trixie-backports"}  # Debian 13's
-DEBIAN = (*FLAVOURS, *SUITES)
+FLAVOURS = ("6.12", "6.1")  # those of `make test`
+DEBIAN = (*FLAVOURS, "trixie", "backports")
+
+# The host's own packages have these. The others come from a root of their suite.
+_ON_HOST = ({"6.12": "amd64"} if packages.HOST_RELEASE == "trixie" else
+            {"6.12": "6.12-amd64", "6.1": "amd64"})
+_SUITES = {"6.1": "bookworm", "trixie": "trixie", "backports": "trixie-backports"}
+
 UML, CHECKED = "uml", "checked"
 COVERAGE = "coverage"  # the checked kernel, with our modules built to count the lines that run
 NAMES = (*DEBIAN, UML, CHECKED, COVERAGE)
@@ -70,7 +75,7 @@ def kernel(name: str) -> Kernel:
 
 
 def _debian(name: str) -> Kernel:
-    toolchain = debian_13() if name in SUITES else None
+    toolchain = None if name in _ON_HOST else toolchain_of(name)
     root = made_once(CACHE / name / "packages", lambda root: _fetch(name, root))
     packaged = next(root.glob("lib/modules/*"))
     release = packaged.name
@@ -96,8 +101,9 @@ def _debian(name: str) -> Kernel:
     return found
 
 
-def debian_13() -> roots.Root:
-    return roots.root("trixie", *packages.DEBIAN_13_BUILD_TOOLS)
+def toolchain_of(name: str) -> roots.Root:
+    release = _SUITES[name].removesuffix("-backports")
+    return roots.root(release, *packages.BUILD_TOOLS_OF[release])
 
 
 def _hard_link(source: str, target: str) -> None:
@@ -105,31 +111,31 @@ def _hard_link(source: str, target: str) -> None:
 
 
 def _fetch(name: str, root: Path) -> None:
-    (_fetch_for_debian_13 if name in SUITES else _fetch_for_debian_12)(name, root)
+    (_fetch_on_host if name in _ON_HOST else _fetch_in_root)(name, root)
     for makefile in root.glob("usr/src/linux-headers-*-amd64/Makefile"):
         makefile.write_text(makefile.read_text().replace("/usr/src/", f"{root}/usr/src/"))
 
 
-def _fetch_for_debian_12(series: str, root: Path) -> None:
+def _fetch_on_host(series: str, root: Path) -> None:
     packages.refresh_lists()
-    image = packages.dependency(f"linux-image-{FLAVOURS[series]}", r"linux-image-\S+")
+    image = packages.dependency(f"linux-image-{_ON_HOST[series]}", rf"linux-image-{series}\.\S+")
     headers = image.replace("image", "headers")
     packages.unpack(f"Linux {series}", [
         image, headers, packages.dependency(headers, r"linux-headers-\S+-common"),
         packages.dependency(headers, r"linux-kbuild-\S+"), f"linux-source-{series}"], root)
 
 
-def _fetch_for_debian_13(name: str, root: Path) -> None:
+def _fetch_in_root(name: str, root: Path) -> None:
     """How a kernel is split into packages changes, so apt is asked what it would install."""
-    with debian_13().scratch() as debian:
+    with toolchain_of(name).scratch() as debian:
         def download(title: str, wanted: Sequence[str], directory: Path) -> None:
             step(f"Downloading {title}",
                  debian.command(["apt-get", "-q", "download", *wanted], cwd=directory))
 
-        step("Updating Debian 13's package lists",
+        step(f"Updating the package lists of {_SUITES[name]}",
              debian.command(["apt-get", "-q", "update"], as_root=True))
         plan = output_of(debian.command([
-            "apt-get", "--simulate", "--no-install-recommends", "--target-release", SUITES[name],
+            "apt-get", "--simulate", "--no-install-recommends", "--target-release", _SUITES[name],
             "install", "linux-image-amd64", "linux-headers-amd64", "linux-source"]))
         versions = re.findall(r"^Inst (linux-\S+) \((\S+)", plan, re.MULTILINE)
         packages.unpack(f"Linux {name}", ["=".join(each) for each in versions], root, download)

@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import gcov, kernels, modules, packages, slots, subnet
+from . import gcov, kernels, modules, packages, qemu, slots, subnet
 from .guest import Guest, Job
 from .host import BUILD, ENVIRONMENT, RIG, RigError
 from .initramfs import initramfs
@@ -70,6 +70,7 @@ class Machine:
                 raise RigError("the first driver would take every card: use one kind in a guest")
             modules.build_tools()
             packages.subnet_tools()
+            qemu.for_cards()
         kernel = kernels.kernel(self.kernel)
         tree = modules.tree(kernel, self.stack, with_driver="hermon" in self.devices)
         return kernel, initramfs(kernel), tree
@@ -230,7 +231,8 @@ def _qemu(machine: Machine, guest: Guest, node: int, start: str, channel: socket
     arguments = ["console=ttyS0", "cmxx_files=9p", *["slub_debug=FZP"] * machine.poisoned,
                  *kernel.arguments, *machine.kernel_arguments, *_common_arguments(tree, start)]
     command = [
-        "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot", "-cpu", "max",
+        qemu.for_cards() if machine.cards else qemu.PROGRAM,
+        "-nodefaults", "-display", "none", "-no-reboot", "-cpu", "max",
         "-accel", f"tcg,thread={'multi' if machine.parallel else 'single'}",
         "-smp", "1" if machine.counted else str(machine.cpus), "-m", str(machine.memory_mib),
         "-kernel", str(kernel.image), "-initrd", str(first_files), "-append", " ".join(arguments),

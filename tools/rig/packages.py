@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Debian packages: installed on the host, or only unpacked into the cache."""
 
+import platform
 import re
 import subprocess
 import tempfile
@@ -14,8 +15,10 @@ from .host import CACHE, SUDO, RigError, locked, made_once, output_of, say, step
 _COMPILERS = ("make", "g++", "ccache", "dwarves", "python3-pyelftools", "xz-utils", "kmod",
               "pkg-config", "librdmacm-dev", "libcli11-dev", "libfmt-dev", "nlohmann-json3-dev",
               "libpcap-dev", "libxxhash-dev")
-BUILD_TOOLS = (*_COMPILERS, "libelf1", "libssl3")
-DEBIAN_13_BUILD_TOOLS = (*_COMPILERS, "libelf1t64", "libssl3t64", "libdw1t64", "zstd")
+BUILD_TOOLS_OF = {"bookworm": (*_COMPILERS, "libelf1", "libssl3"),
+                  "trixie": (*_COMPILERS, "libelf1t64", "libssl3t64", "libdw1t64", "zstd")}
+HOST_RELEASE = platform.freedesktop_os_release().get("VERSION_CODENAME", "")
+BUILD_TOOLS = BUILD_TOOLS_OF.get(HOST_RELEASE, _COMPILERS)
 GUEST_TOOLS = ("qemu-system-x86", "busybox-static", "cpio", "iproute2", "procps", "rdmacm-utils",
                "ibverbs-providers", "ibverbs-utils")
 KERNEL_TOOLS = ("bc", "bison", "flex", "libelf-dev", "lz4")
@@ -59,7 +62,7 @@ def dependency(package: str, pattern: str) -> str:
     listing = output_of(["apt-cache", "depends", "--important", package])
     if found := re.search(rf"Depends: ({pattern})$", listing, re.MULTILINE):
         return found[1]
-    raise RigError(f"{package} depends on nothing like {pattern}: is this Debian 12?")
+    raise RigError(f"{package} depends on nothing like {pattern}: is this Debian 12 or 13?")
 
 
 def _download(title: str, packages: Sequence[str], directory: Path) -> None:

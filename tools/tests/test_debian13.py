@@ -36,11 +36,12 @@ def test_the_programs_build_without_a_warning():
     for path in SOURCE.iterdir():
         if path != BUILD and not (tree / path.name).is_symlink():
             (tree / path.name).symlink_to(path)
-    output = step("Building the tools on Debian 13", kernels.debian_13().command([
+    debian_13 = kernels.toolchain_of("trixie")
+    output = step("Building the tools on Debian 13", debian_13.command([
         "make", f"-j{CPUS}", "-C", tree, "tools", f"CXX=CCACHE_DIR={CACHE}/ccache ccache g++"]))
     assert "warning" not in output
     assert "Usage" in step("Running cmxx on Debian 13",
-                           kernels.debian_13().command([tree / "build/bin/cmxx", "--help"]))
+                           debian_13.command([tree / "build/bin/cmxx", "--help"]))
 
 
 @on_rxe

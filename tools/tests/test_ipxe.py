@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from rig import Model, boot, packages
+from rig import Model, boot, packages, qemu
 
 pytestmark = [pytest.mark.devices("mlx4"), pytest.mark.slow]
 
@@ -35,7 +35,7 @@ def run_ipxe(model, directory, commands):
     """Runs commands until one fails. QEMU ends where it would reboot."""
     (directory / "script").write_text(f"#!ipxe\n{' && '.join(commands)} ||\nreboot\n")
     return subprocess.run(model.command(["--pcap", str(directory / "packets.pcap")], [
-        "qemu-system-x86_64", "-nodefaults", "-nographic", "-serial", "stdio", "-no-reboot",
+        qemu.for_cards(), "-nodefaults", "-nographic", "-serial", "stdio", "-no-reboot",
         "-m", "512", "-device", "isa-debug-exit,iobase=0xf4", "-kernel", str(packages.ipxe()),
         "-initrd", str(directory / "script")]),
         stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=300)

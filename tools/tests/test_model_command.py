@@ -11,13 +11,16 @@ from pathlib import Path
 
 import pytest
 
-from rig import Model, RigError, modules
+from rig import Model, RigError, modules, qemu
 
 pytestmark = pytest.mark.xdist_group("model-command")
 
-PAUSED_QEMU = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-S", "-monitor", "stdio"]
 IDLE = ["sh", "-c", "echo started; exec cat"]
 MIB = 1 << 20
+
+
+def paused_qemu():
+    return [qemu.for_cards(), "-nodefaults", "-display", "none", "-S", "-monitor", "stdio"]
 
 
 def simulate(*arguments, typed=""):
@@ -26,7 +29,7 @@ def simulate(*arguments, typed=""):
 
 
 def monitor(command, *qemu_arguments, options=()):
-    done = simulate(*options, "--", *PAUSED_QEMU, *qemu_arguments, typed=f"{command}\nquit\n")
+    done = simulate(*options, "--", *paused_qemu(), *qemu_arguments, typed=f"{command}\nquit\n")
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
 

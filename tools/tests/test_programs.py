@@ -68,9 +68,11 @@ def test_ucmatose_sets_ack_timeout(guest, port):
 
 @pytest.mark.older_kernel
 def test_cmtime(guest, port):
-    serve(guest, f"cmtime -b $ADDRESS -c 20 -p {port}", port)
-    report = guest.check(f"cmtime -s $ADDRESS -c 20 -p {port}")
-    assert re.search(r"^disconnect +: +\d", report, re.MULTILINE)
+    # Debian 13's also makes up QP numbers. On one device the two ends must not use the same.
+    makes_up_qps = "base_qpn" in guest.run("cmtime -h").output
+    serve(guest, f"cmtime -b $ADDRESS -c 20 -p {port} {'-q 1000' * makes_up_qps}", port)
+    report = guest.check(f"cmtime -s $ADDRESS -c 20 -p {port} {'-q 2000' * makes_up_qps}")
+    assert re.search(r"^disconnect[ :]+\d", report, re.MULTILINE)
     assert not re.search("error|fail", report, re.IGNORECASE)
 
 
