@@ -43,7 +43,7 @@ modules_install: modules ## install them under updates/, below INSTALL_MOD_PATH 
 	$(kbuild) -s INSTALL_MOD_PATH="$$staged" CONFIG_MODULE_SIG_ALL= cmd_depmod= modules_install && \
 	tools/install/cmxx-modules place "$$INSTALL_MOD_PATH" $(release) "$$staged"
 
-.PHONY: install uninstall deb package-test
+.PHONY: install uninstall deb package-test readme-test
 install: ## install the command and the modules, for later kernels too; takes PREFIX and DESTDIR
 	@tools/install/files prepare
 	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) build/bin/cmxx
@@ -102,6 +102,9 @@ debian13-test: ## build in a Debian 13 root, and test on its kernel and on the n
 
 package-test: ## install, upgrade and remove the packages in clean Debian roots; ARGS goes to pytest
 	@$(rig).check guest-test -m package -n0 $(ARGS)
+
+readme-test: ## run `make demo` and `make test` as a new user of clean Debian 12 and 13; takes ARGS
+	@$(rig).newcomer $(ARGS)
 
 coverage: ## measure which lines of cma/ and mad/ the tests run; fails below 90%
 	@$(rig).coverage $(ARGS)

@@ -74,13 +74,18 @@ def _bootstrap(suite: str, wanted: Sequence[str], path: Path) -> None:
     output_of([*SUDO, "mv", partial, path])
 
 
-def _sources(suite: str) -> list[str]:
-    """From the mirror that the host uses. apt takes a backport only when asked for it."""
+def mirror(label: str) -> str:
+    """The one that the host uses."""
     packages.refresh_lists()
-    mirrors = output_of(["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"])
+    mirrors = output_of(["apt-get", "indextargets", "--format", "$(REPO_URI)", f"Label: {label}"])
     if not mirrors:
-        raise RigError("apt's sources name no mirror of Debian")
-    return [f"deb {mirrors.split()[0]} {name} main"
+        raise RigError(f"apt's sources name no mirror of {label}")
+    return mirrors.split()[0]
+
+
+def _sources(suite: str) -> list[str]:
+    """apt takes a backport only when asked for it."""
+    return [f"deb {mirror('Debian')} {name} main"
             for name in (suite, *[f"{suite}-backports"] * (suite == "trixie"))]
 
 

@@ -12,7 +12,8 @@ from rig import CACHE, Result, debian, kernels, modules, roots
 from rig.host import SUDO, output_of, tail
 
 # Only root writes to this one.
-CCACHE = f"export PATH=/usr/lib/ccache:$PATH CCACHE_DIR={CACHE}/roots/ccache CCACHE_NOHASHDIR=1"
+CCACHE = f"""export CCACHE_DIR={CACHE}/roots/ccache CCACHE_NOHASHDIR=1 CXX='ccache g++'
+    export PATH=/usr/lib/ccache:$PATH"""
 
 # depmod on all of a kernel's modules would take an emulated CPU many minutes.
 _KEPT_MODULES = (*modules.MODULES, "nvme_rdma", "rdma_rxe")

@@ -137,7 +137,7 @@ def test_a_real_kernel_arrives_and_leaves(suite, debs, tmp_path):
         with host(suite, system.save(tmp_path / "saved.tar")) as copy:
             copy.check(f"rm {tmp_path}/saved.tar; {REMOVE}")
             assert ["/kernel/" in line for line in copy.check(early).splitlines()] == [True] * 3
-        system.check(f"{apt} purge '?installed ?name(^linux-(image|binary|modules)-)'")
+        system.check(f"""{apt} purge '?installed ?name("^linux-(image|binary|modules)-")'""")
         assert system.check("find /lib/modules -name '*.ko*'; dkms status | sed /added/d") == ""
 
 
