@@ -14,9 +14,9 @@ from .host import CACHE, SUDO, RigError, locked, made_once, output_of, say, step
 # None of these starts a service.
 _COMPILERS = ("make", "g++", "ccache", "dwarves", "python3-pyelftools", "xz-utils", "kmod",
               "pkg-config", "librdmacm-dev", "libcli11-dev", "libfmt-dev", "nlohmann-json3-dev",
-              "libpcap-dev", "libxxhash-dev")
+              "libpcap-dev", "libxxhash-dev", "zstd")
 BUILD_TOOLS_OF = {"bookworm": (*_COMPILERS, "libelf1", "libssl3"),
-                  "trixie": (*_COMPILERS, "libelf1t64", "libssl3t64", "libdw1t64", "zstd")}
+                  "trixie": (*_COMPILERS, "libelf1t64", "libssl3t64", "libdw1t64")}
 HOST_RELEASE = platform.freedesktop_os_release().get("VERSION_CODENAME", "")
 BUILD_TOOLS = BUILD_TOOLS_OF.get(HOST_RELEASE, _COMPILERS)
 GUEST_TOOLS = ("qemu-system-x86", "busybox-static", "cpio", "iproute2", "procps", "rdmacm-utils",
