@@ -78,6 +78,9 @@ Result<> ServiceQuery::store(std::span<const sa_service_rec> records)
     __builtin_memcpy(memory, records.data(), records.size_bytes());
     records_ = Box<sa_service_rec>::adopt(static_cast<sa_service_rec*>(memory));
     count_ = records.size();
+    // ib_core leaves these as it found them on the heap, and programs get whole records.
+    for (sa_service_rec& record : std::span(records_.get(), count_))
+        __builtin_memset(record.reserved, 0, sizeof(record.reserved));
     return {};
 }
 

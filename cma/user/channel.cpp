@@ -23,6 +23,7 @@ void Channel::append(Queue& queue, Event& event)
 {
     queue.events.push_back(event);
     event.owner.events_.push_back(event);
+    event.owner.own_events_unread_ += Event::is_programs_own(event.kind);
     ++length_;
 }
 
@@ -31,6 +32,7 @@ void Channel::take_off(Event& event)
 {
     event.in_channel.unlink();
     event.in_context.unlink();
+    event.owner.own_events_unread_ -= Event::is_programs_own(event.kind);
     --length_;
 }
 

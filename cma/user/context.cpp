@@ -264,6 +264,9 @@ int Context::report(rdma_cm_id& id, const rdma_cm_event& from)
 Result<> Context::post_own(u32 kind, int status, u64 argument)
 {
     TRY(require(uid_, EINVAL));
+    // An id's events are walked under its channel's lock. Only this call adds to the count.
+    constexpr u16 most_unread = 16384;
+    TRY(require(__atomic_load_n(&own_events_unread_, __ATOMIC_RELAXED) < most_unread, ENOBUFS));
     Box<Event> event = TRY(Box<Event>::make(GFP_KERNEL_ACCOUNT, *this));
     event->uid = uid_;
     event->handle = handle_;

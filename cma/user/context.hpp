@@ -170,6 +170,7 @@ private:
     ListHook in_channel_;
     List<Event, &Event::in_context> events_;
     u32 events_reported_ = 0;
+    u16 own_events_unread_ = 0;
     /// Its id must be told when one of its requests is read.
     bool listening_ = false;
 };

@@ -53,6 +53,13 @@ def test_a_program_writes_its_own_events(guest):
 
 
 @on_rxe
+def test_a_programs_own_events_are_bounded(guest, newest):
+    assert scenario(guest, "many-own-events") == {
+        "ours": "written: 16384; after migrating: ENOBUFS; after reading: ok",
+        "linux": "written: 100000; after migrating: ok; after reading: ok"}[newest.stack]
+
+
+@on_rxe
 def test_roce_has_no_services(guest):
     assert scenario(guest, "no-services") == (
         "unbound: EINVAL; bound: EOPNOTSUPP; records: ENODATA; no room: ENOSPC; "
@@ -93,7 +100,9 @@ def test_a_service_leads_to_a_connection(guest, newest):
     guest.check(f"""{subnet.AWAIT_OPENSM}\n{subnet.STOP_OPENSM}
         {subnet.start_opensm("--sadb_file /run/share/services")}""")
     guest.eventually("saquery ServiceRecord | grep crowd")
-    assert scenario(guest, "services") == (
+    # A "!" marks stray bytes in a record's reserved field, which Linux passes on.
+    shown = scenario(guest, "services")
+    assert (shown.replace("!", "") if newest.stack == "linux" else shown) == (
         "unknown: [ADDRINFO_ERROR -61]; "
         "by name: [ADDRINFO_RESOLVED]; again: EINVAL; 1: echo; route: [ROUTE_RESOLVED]; "
         "listener: [CONNECT_REQUEST]; "

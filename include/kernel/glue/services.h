@@ -14,7 +14,7 @@
 #if !CMXX_IB_SERVICES
 struct sa_service_rec {
     __be64 id;
-    u8 gid[16], name[64];
+    u8 gid[16], reserved[2], name[64];
     __be16 pkey;
 };
 struct rdma_ucm_ib_service {

@@ -13,7 +13,9 @@ constexpr Command write_event_command{24};
 constexpr uint32_t services_option = 3;
 
 struct ServiceRecord {
-    std::array<uint8_t, 48> before_name;
+    std::array<uint8_t, 26> service;
+    uint16_t reserved;
+    std::array<uint8_t, 20> lease_and_key;
     std::array<char, 64> name;
     std::array<uint8_t, 64> data;
 };
@@ -64,7 +66,7 @@ void show_services(const Endpoint& id)
     fmt::print("{}:", services.count);
     for (const ServiceRecord& record : services.records)
         if (record.name[0])
-            fmt::print(" {}", record.name.data());
+            fmt::print(" {}{}", record.name.data(), record.reserved ? "!" : "");
     fmt::print("\n");
 }
 
@@ -119,6 +121,21 @@ void own_events()
     must(other.ask(Command::destroy_id, rdma_ucm_destroy_id{.id = id.handle}, read));
     fmt::print("read before the destroy: {}\n", read);
     show_events("after it", other);
+}
+
+void many_own_events()
+{
+    const Channel channel;
+    const Channel other;
+    Endpoint id = create(channel);
+    int written = 0;
+    while (written < 100'000 && write_event(id, EventKind::user) == 0)
+        ++written;
+    fmt::print("written: {}\n", written);
+    must(id.migrate(other));
+    show("after migrating", write_event(id, EventKind::user));
+    read_all(other);
+    show("after reading", write_event(id, EventKind::user));
 }
 
 void no_services()

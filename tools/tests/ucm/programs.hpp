@@ -12,6 +12,7 @@ void run_walks(uint32_t first_seed, uint32_t count, unsigned steps);
 void run_scenario(const std::string& name);
 // Its scenarios for the newer commands.
 void own_events();
+void many_own_events();
 void no_services();
 void services();
 void silent_administrator();

@@ -298,6 +298,7 @@ void run_scenario(const std::string& name)
         {"restless-neighbour", restless_neighbour},
         {"device-removal", device_removal},
         {"own-events", own_events},
+        {"many-own-events", many_own_events},
         {"no-services", no_services},
         {"services", services},
         {"silent-administrator", silent_administrator},
