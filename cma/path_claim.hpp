@@ -51,7 +51,7 @@ public:
     ListHook hook;
 
 private:
-    enum Stage : u8 { resolving, fresh, remembered, checking, checked };
+    enum class Stage : u8 { resolving, fresh, remembered, checking, checked };
 
     void on_silence();
     Result<> give_path();

@@ -50,14 +50,14 @@ public:
         State to_{};
     };
 
-    State get() const { return State{value_.load()}; }
+    State get() const { return value_.load(); }
     bool is(auto... candidates) const { return one_of(get(), candidates...); }
     /// Whether the consumer may still get events.
     bool is_live() const { return !is(State::device_removal, State::destroying); }
 
-    bool move(State from, State to) { return value_.replace(number(from), number(to)); }
+    bool move(State from, State to) { return value_.replace(from, to); }
     /// From whatever it was. The caller holds the handler mutex.
-    void force(State to) { value_.store(number(to)); }
+    void force(State to) { value_.store(to); }
 
     Result<Step> advance(State from, State to)
     {
@@ -66,7 +66,7 @@ public:
     }
 
 private:
-    Atomic<std::underlying_type_t<State>> value_;
+    Atomic<State> value_;
 };
 
 } // namespace cmxx::cma

@@ -36,14 +36,26 @@ public:
     constexpr Atomic() = default;
     constexpr explicit Atomic(T value) : value_(value) {}
 
-    T load() const { return __atomic_load_n(&value_, __ATOMIC_ACQUIRE); }
-    void store(T value) { __atomic_store_n(&value_, value, __ATOMIC_RELEASE); }
-    T exchange(T value) { return __atomic_exchange_n(&value_, value, __ATOMIC_SEQ_CST); }
+    T load() const
+    {
+        T value;
+        __atomic_load(&value_, &value, __ATOMIC_ACQUIRE);
+        return value;
+    }
+
+    void store(T value) { __atomic_store(&value_, &value, __ATOMIC_RELEASE); }
+
+    T exchange(T value)
+    {
+        T earlier;
+        __atomic_exchange(&value_, &value, &earlier, __ATOMIC_SEQ_CST);
+        return earlier;
+    }
 
     bool replace(T expected, T value)
     {
-        return __atomic_compare_exchange_n(&value_, &expected, value, false, __ATOMIC_SEQ_CST,
-                                           __ATOMIC_SEQ_CST);
+        return __atomic_compare_exchange(&value_, &expected, &value, false, __ATOMIC_SEQ_CST,
+                                         __ATOMIC_SEQ_CST);
     }
 
     /// These return the earlier value.

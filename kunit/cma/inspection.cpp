@@ -15,8 +15,7 @@ constexpr Plan across{.to = "203.0.113.101", .far = true};
 
 Phase phase_of(u16 port, bool passive = false)
 {
-    const std::optional<abi::Id> id = listed(port, passive);
-    return id ? id->phase : Phase::idle;
+    return listed(port, passive).phase;
 }
 
 bool is_at(const abi::Endpoint& endpoint, const char* host, u16 port)
@@ -53,7 +52,7 @@ TEST(the_listing_follows_a_life)
     pair.listener.destroy();
     ASSERT(pair.client.sees(RDMA_CM_EVENT_DISCONNECTED));
     pair.client.destroy();
-    EXPECT(!listed(client) && !listed(server) && !listed(server, true));
+    EXPECT(!Dump(abi::Command::ids).next<abi::Id>());
     EXPECT(blames.were());
 }
 
@@ -61,16 +60,15 @@ TEST(an_id_is_described)
 {
     Pair pair(over_siw);
     ASSERT(pair.establish());
-    const std::optional<abi::Id> id = listed(pair.listener.port(), true);
-    ASSERT(id.has_value());
-    EXPECT(is_at(id->local, on_siw, pair.listener.port()));
-    EXPECT(is_at(id->remote, on_siw, pair.client.port()));
-    EXPECT_EQ(id->owner.kind, abi::Owner::Kind::kernel);
-    EXPECT_EQ(id->owner.name.data(), "test_cma");
-    EXPECT_EQ(id->device.data(), "siw0");
-    EXPECT_EQ(id->interface.data(), "soft1");
-    EXPECT_EQ(id->transport, Transport::iwarp);
-    EXPECT_EQ(id->qp_number, (*pair.server)->qp->qp_num);
+    const abi::Id id = listed(pair.listener.port(), true);
+    EXPECT(is_at(id.local, on_siw, pair.listener.port()));
+    EXPECT(is_at(id.remote, on_siw, pair.client.port()));
+    EXPECT_EQ(id.owner.kind, abi::Owner::Kind::kernel);
+    EXPECT_EQ(id.owner.name.data(), "test_cma");
+    EXPECT_EQ(id.device.data(), "siw0");
+    EXPECT_EQ(id.interface.data(), "soft1");
+    EXPECT_EQ(id.transport, Transport::iwarp);
+    EXPECT_EQ(id.qp_number, (*pair.server)->qp->qp_num);
 }
 
 TEST(a_wildcard_listener_is_listed_once_and_in_its_namespace)
@@ -85,7 +83,8 @@ TEST(a_wildcard_listener_is_listed_once_and_in_its_namespace)
     EXPECT_EQ(only->owner.kind, abi::Owner::Kind::process);
     EXPECT_EQ(only->backlog, 8);
     EXPECT(!dump.next<abi::Id>());
-    EXPECT(listed(7002, false, far_network()) && !listed(7001, false, far_network()));
+    EXPECT_EQ(listed(7002, false, far_network()).phase, Phase::listening);
+    EXPECT_EQ(listed(7001, false, far_network()).phase, Phase::idle);
 }
 
 TEST(a_listing_does_not_wait_for_a_handler)
@@ -112,7 +111,7 @@ TEST(ids_that_stay_are_listed_once_while_others_come_and_go)
     for (u32 read = 0; const auto* id = dump.next<abi::Id>(); ++read) {
         ++times[id->local.port - first_port];
         if (read == count / 4)
-            MUST(coming.open(8 * count));
+            MUST(coming.open(size_t{8} * count));
         if (read == count / 2)
             coming.clear();
     }
@@ -129,12 +128,12 @@ TEST(a_silent_peer_shows_in_the_sends)
     fabric->unplugged.store(true);
     Blames blames;
     ASSERT_EQ(pair.client.connect(), 0);
-    ASSERT(eventually([&] { return listed(port).value_or(abi::Id{}).sends >= 2; }));
+    ASSERT(eventually([&] { return listed(port).sends >= 2; }));
     EXPECT_EQ(phase_of(port), Phase::requesting);
 
     pair.client.destroy();
     ASSERT(blames.were(Cause::abandoned));
-    const abi::Failure failure = latest(Cause::abandoned).value_or(abi::Failure{});
+    const abi::Failure failure = latest(Cause::abandoned);
     EXPECT(is_at(failure.remote, across.to, server));
     EXPECT_EQ(failure.phase, Phase::requesting);
     EXPECT(failure.sends >= 2 && failure.waited >= 10'000);
@@ -150,13 +149,12 @@ TEST(a_failure_stays_in_its_namespace)
     ASSERT(blames.were(Cause::peer_has_no_listener, Cause::refused_no_listener));
 
     const auto refusal = latest(Cause::refused_no_listener, far_network());
-    ASSERT(refusal.has_value());
-    EXPECT(is_at(refusal->local, across.to, 7003));
-    EXPECT(is_at(refusal->remote, "203.0.113.1", client.port()));
-    EXPECT_EQ(refusal->owner.kind, abi::Owner::Kind::nobody);
-    EXPECT_EQ(refusal->interface.data(), "far1");
-    EXPECT(latest(Cause::refused_no_listener).value_or(abi::Failure{}).local.port != 7003);
-    EXPECT(!latest(Cause::peer_has_no_listener, far_network()));
+    EXPECT(is_at(refusal.local, across.to, 7003));
+    EXPECT(is_at(refusal.remote, "203.0.113.1", client.port()));
+    EXPECT_EQ(refusal.owner.kind, abi::Owner::Kind::nobody);
+    EXPECT_EQ(refusal.interface.data(), "far1");
+    EXPECT(latest(Cause::refused_no_listener).local.port != 7003);
+    EXPECT_EQ(latest(Cause::peer_has_no_listener, far_network()).count, 0);
 }
 
 TEST(a_qp_that_connects_twice_is_stale)
@@ -197,7 +195,7 @@ TEST(a_foreign_channel_is_blamed_on_its_user)
     Blames blames;
     cmxx_rdma_blame_foreign_channel();
     EXPECT(blames.were(Cause::foreign_channel));
-    EXPECT(latest(Cause::foreign_channel).value_or(abi::Failure{}).owner.pid);
+    EXPECT(latest(Cause::foreign_channel).owner.pid);
 }
 
 TEST(a_device_that_goes)
@@ -209,7 +207,7 @@ TEST(a_device_that_goes)
     Blames blames;
     fabric->near.remove();
     EXPECT(blames.were(Cause::device_removed));
-    EXPECT_EQ(latest(Cause::device_removed).value_or(abi::Failure{}).device.data(), "near0");
+    EXPECT_EQ(latest(Cause::device_removed).device.data(), "near0");
 }
 
 TEST(a_local_address_that_cannot_be_had)
@@ -221,14 +219,13 @@ TEST(a_local_address_that_cannot_be_had)
     EXPECT(blames.were(Cause::link_local_without_scope));
     EXPECT_EQ(End().bind(at("203.0.113.1")), -ENODEV);
     EXPECT(blames.were(Cause::no_device_on_interface));
-    EXPECT_EQ(latest(Cause::no_device_on_interface).value_or(abi::Failure{}).interface.data(),
-              "near1");
+    EXPECT_EQ(latest(Cause::no_device_on_interface).interface.data(), "near1");
 
     End holder(prompt);
     ASSERT_EQ(holder.bind(at(on_rxe)), 0);
     EXPECT_EQ(End().bind(holder.source()), -EADDRINUSE);
     EXPECT(blames.were(Cause::port_in_use));
-    const abi::Failure failure = latest(Cause::port_in_use).value_or(abi::Failure{});
+    const abi::Failure failure = latest(Cause::port_in_use);
     EXPECT_EQ(failure.owner.kind, abi::Owner::Kind::kernel);
     EXPECT(failure.other.kind == abi::Owner::Kind::process && failure.other.pid);
     EXPECT_EQ(failure.call, abi::Call::bind);

@@ -59,7 +59,7 @@ Bytes Dump::next_attribute(u16 type)
     return {};
 }
 
-std::optional<abi::Id> listed(u16 port, bool passive, net& space)
+abi::Id listed(u16 port, bool passive, net& space)
 {
     Dump dump(abi::Command::ids, space);
     while (const auto* id = dump.next<abi::Id>())
@@ -68,12 +68,12 @@ std::optional<abi::Id> listed(u16 port, bool passive, net& space)
     return {};
 }
 
-std::optional<abi::Failure> latest(Cause cause, net& space)
+abi::Failure latest(Cause cause, net& space)
 {
-    std::optional<abi::Failure> found;
+    abi::Failure found{};
     Dump dump(abi::Command::failures, space);
     while (const auto* failure = dump.next<abi::Failure>())
-        if (failure->cause == cause && (!found || failure->last_ago < found->last_ago))
+        if (failure->cause == cause && (!found.count || failure->last_ago < found.last_ago))
             found = *failure;
     return found;
 }

@@ -2,8 +2,6 @@
 /// Reads rdma_cm's netlink dumps, as the command does.
 #pragma once
 
-#include <optional>
-
 #include "abi/inspection.hpp"
 #include "kunit/cma/lab.hpp"
 
@@ -43,9 +41,10 @@ private:
 };
 
 /// How the listing shows the id that has this local port, and came from a request or not.
-std::optional<abi::Id> listed(u16 port, bool passive = false, net& space = init_net);
-/// The most recent failure with this cause.
-std::optional<abi::Failure> latest(Cause cause, net& space = init_net);
+/// All zeros, and so idle, if it does not.
+abi::Id listed(u16 port, bool passive = false, net& space = init_net);
+/// The most recent failure with this cause. Its count is zero if there is none.
+abi::Failure latest(Cause cause, net& space = init_net);
 abi::Statistics::Traffic traffic_on(abi::Transport transport);
 
 /// Watches which causes are blamed, in both namespaces.

@@ -198,11 +198,11 @@ TEST(a_full_backlog_is_recorded_and_listed)
 {
     Crowd crowd;
     ASSERT(crowd.gather());
-    const abi::Failure failure = latest(Cause::backlog_full).value_or(abi::Failure{});
+    const abi::Failure failure = latest(Cause::backlog_full);
     EXPECT_EQ(failure.local.port, crowd.listener.port());
     EXPECT_EQ(failure.count, 3);
     EXPECT_EQ(failure.owner.kind, abi::Owner::Kind::process);
-    const abi::Id listener = listed(crowd.listener.port()).value_or(abi::Id{});
+    const abi::Id listener = listed(crowd.listener.port());
     EXPECT_EQ(listener.backlog, 1);
     EXPECT_EQ(listener.pending, 4);
 }
