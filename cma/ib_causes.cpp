@@ -44,11 +44,11 @@ Cause cause_of_silence(Id& id)
 
 Cause IbBackend::cause_of_no_path(Id& id, int status)
 {
-    if (one_of(status, -EAGAIN, -ETIMEDOUT)) {
-        // A link that is up stays in INIT until a subnet manager has found it.
-        return id.port().state() == IB_PORT_DOWN ? Cause::port_down : Cause::no_subnet_manager;
-    }
-    return Cause::no_path;
+    if (id.port().state() == IB_PORT_DOWN)
+        return Cause::port_down;
+    // A link that is up stays in INIT until a subnet manager has found it.
+    const bool unanswered = !id.port().is_active() || one_of(status, -EAGAIN, -ETIMEDOUT);
+    return unanswered ? Cause::no_subnet_manager : Cause::no_path;
 }
 
 Cause IbBackend::cause_of(Id& id, const rdma_cm_event& event) const

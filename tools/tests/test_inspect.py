@@ -69,17 +69,20 @@ def test_infiniband(guest, device, port):
     provoke("ib resolve fec0::7 PORT",
             no_port_for_gid="no active InfiniBand port is in the subnet and partition of fec0::7")
     provoke("ib resolve fe80::7 PORT route",
-            no_path=f"the subnet manager knows no path from {device} to fe80::7")
+            no_path=f"the subnet manager gave no path from {device} to fe80::7")
     pid = stage(guest, f"ib bind {own} {port} listen 1")
     [listener] = ask(guest, f"list --pid {pid} --local [{own}]:{port}")
     assert (listener["family"], listener["transport"]) == ("ib", "infiniband")
 
-    guest.check(subnet.STOP_OPENSM)
+    guest.model.apply("--affect sa --drop 100%")
     provoke("ib resolve fe80::8 PORT route",
             no_subnet_manager=f"no subnet manager answers on {device}, .* to fe80::8")
+    guest.model.heal()
+    guest.check(subnet.STOP_OPENSM)
     guest.model.apply("--link-down 1")
     guest.check(subnet.await_port(device, state="DOWN"))
     assert findings(guest) == {"port_down": "problem"}
+    provoke(f"ib resolve {own} PORT route", port_down=f"{device} is down, so .* cannot be reached")
     guest.model.apply("--link-up 1")
     guest.check(subnet.await_port(device, state="INIT"))
     assert findings(guest)["no_subnet_manager"] == "problem"

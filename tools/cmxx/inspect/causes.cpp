@@ -58,8 +58,10 @@ constexpr std::array<Wording, abi::cause_count> wordings = {{
     {no_subnet_manager, "no_subnet_manager",
      "no subnet manager answers on {device}, so there is no path to {peer_host}",
      "Run opensm on one host of the fabric, or turn on a switch's manager."},
-    {no_path, "no_path", "the subnet manager knows no path from {device} to {peer_host}",
-     "Check that the peer's port is active, and in the same partition."},
+    // A host whose subnet manager has stopped refuses the query, and the kernel gets the same
+    // errno.
+    {no_path, "no_path", "the subnet manager gave no path from {device} to {peer_host}",
+     "Check that the peer's port is active and in the same partition, and that 'sminfo' answers."},
     {port_down, "port_down", "{device} is down, so {peer_host} cannot be reached",
      "Check the cable and the interface: see 'cmxx status'."},
 
