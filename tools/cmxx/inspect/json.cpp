@@ -6,7 +6,10 @@
 #include "inspect/names.hpp"
 
 #include <fmt/chrono.h>
+#include <fmt/compile.h>
 #include <nlohmann/json.hpp>
+
+#include <unordered_map>
 
 namespace cmxx::inspect {
 namespace {
@@ -19,56 +22,71 @@ std::string text_of(const Json& value, int indent = -1)
     return value.dump(indent, ' ', true, Json::error_handler_t::replace);
 }
 
-/// One element a line, and only one in memory.
-void print_array(const auto& items, const auto& describe)
-{
-    Json object = Json::object();
-    const char* separator = "";
-    fmt::print("[");
-    for (const auto& item : items) {
-        describe(item, object);
-        fmt::print("{}\n{}", std::exchange(separator, ","), text_of(object));
-    }
-    fmt::print("\n]\n");
-}
-
 Json null_unless(bool known, const auto& value)
 {
     return known ? Json(value) : Json();
 }
 
-Json null_if_empty(std::string_view text)
-{
-    return null_unless(!text.empty(), text);
-}
+/// An array of flat objects, printed one a line. Making a Json of each is too slow.
+class Rows {
+public:
+    /// For a value that fmt prints as JSON, such as a number.
+    void add(std::string_view key, const auto& value, bool known = true)
+    {
+        row_.push_back(row_.size() ? ',' : '{');
+        if (known)
+            fmt::format_to(fmt::appender(row_), FMT_COMPILE("\"{}\":{}"), key, value);
+        else
+            fmt::format_to(fmt::appender(row_), FMT_COMPILE("\"{}\":null"), key);
+    }
 
-Json null_if_none(const auto& value)
-{
-    return value ? Json(*value) : Json();
-}
+    /// Null if it is empty. Most texts come again and again, so each is encoded once.
+    void add_text(std::string_view key, std::string_view text)
+    {
+        const auto [entry, is_new] = encoded_.try_emplace(std::string(text));
+        if (is_new)
+            entry->second = text_of(null_unless(!text.empty(), text));
+        add(key, entry->second);
+    }
 
-void describe(const abi::Subject& subject, Json& object)
+    void end_row()
+    {
+        fmt::print("{}\n{}}}", std::exchange(is_first_, false) ? '[' : ',',
+                   std::string_view(row_.data(), row_.size()));
+        row_.clear();
+    }
+
+    void end() const { fmt::print("{}\n]\n", is_first_ ? "[" : ""); }
+
+private:
+    fmt::memory_buffer row_;
+    bool is_first_ = true;
+    std::unordered_map<std::string, std::string> encoded_;
+};
+
+void describe(const abi::Subject& subject, Rows& rows)
 {
     const abi::Owner& owner = subject.owner;
     const bool is_process = owner.kind == abi::Owner::Kind::process;
-    object["state"] = name_of(subject.phase);
-    object["family"] = null_if_empty(family_name(subject));
-    object["port_space"] = port_space_name(subject.port_space);
-    object["local_address"] = null_unless(subject.local.family, host_of(subject.local));
-    object["local_port"] = null_unless(subject.local.family, subject.local.port);
-    object["peer_address"] = null_unless(subject.remote.family, host_of(subject.remote));
-    object["peer_port"] = null_unless(subject.remote.family, subject.remote.port);
-    object["transport"] = name_of(subject.transport);
-    object["device"] = null_if_empty(text_in(subject.device));
-    object["device_port"] = null_unless(subject.port, subject.port);
-    object["interface"] = null_if_empty(text_in(subject.interface));
-    object["passive"] = subject.passive;
-    object["datagram"] = subject.datagram;
-    object["retries"] = null_if_none(retries_of(subject));
-    object["process"] = null_if_empty(text_in(owner.name));
-    object["kernel"] = owner.kind == abi::Owner::Kind::kernel;
-    object["pid"] = null_unless(is_process && owner.pid, owner.pid);
-    object["uid"] = null_unless(is_process, owner.uid);
+    const auto retries = retries_of(subject);
+    rows.add_text("state", name_of(subject.phase));
+    rows.add_text("family", family_name(subject));
+    rows.add_text("port_space", port_space_name(subject.port_space));
+    rows.add_text("local_address", subject.local.family ? host_of(subject.local) : "");
+    rows.add("local_port", subject.local.port, subject.local.family);
+    rows.add_text("peer_address", subject.remote.family ? host_of(subject.remote) : "");
+    rows.add("peer_port", subject.remote.port, subject.remote.family);
+    rows.add_text("transport", name_of(subject.transport));
+    rows.add_text("device", text_in(subject.device));
+    rows.add("device_port", subject.port, subject.port);
+    rows.add_text("interface", text_in(subject.interface));
+    rows.add("passive", subject.passive);
+    rows.add("datagram", subject.datagram);
+    rows.add("retries", retries.value_or(0), retries.has_value());
+    rows.add_text("process", text_in(owner.name));
+    rows.add("kernel", owner.kind == abi::Owner::Kind::kernel);
+    rows.add("pid", owner.pid, is_process && owner.pid);
+    rows.add("uid", owner.uid, is_process);
 }
 
 std::string timestamp(Time now, u64 microseconds_ago)
@@ -83,7 +101,8 @@ Json as_json(const std::optional<Build>& build)
 {
     if (!build)
         return {};
-    Json object = {{"maker", name_of(build->maker)}, {"version", null_if_empty(build->version)}};
+    Json object = {{"maker", name_of(build->maker)},
+                   {"version", null_unless(!build->version.empty(), build->version)}};
     if (!build->path.empty())
         object["path"] = build->path;
     return object;
@@ -179,30 +198,36 @@ void print_json(const Setup& setup, const std::vector<Finding>& findings, bool h
 
 void print_json(const std::vector<const abi::Id*>& ids)
 {
-    print_array(ids, [](const abi::Id* id, Json& object) {
-        describe(*id, object);
-        object["age_seconds"] = seconds_in(id->age);
-        object["qp_number"] = null_unless(id->qp_number, id->qp_number);
-        object["backlog"] = null_unless(id->backlog, id->backlog);
-        object["pending"] = null_unless(id->backlog, id->pending);
-    });
+    Rows rows;
+    for (const abi::Id* id : ids) {
+        describe(*id, rows);
+        rows.add("age_seconds", seconds_in(id->age));
+        rows.add("qp_number", id->qp_number, id->qp_number);
+        rows.add("backlog", id->backlog, id->backlog);
+        rows.add("pending", id->pending, id->backlog);
+        rows.end_row();
+    }
+    rows.end();
 }
 
 void print_json(const std::deque<abi::Failure>& failures, Time now)
 {
-    print_array(failures, [&](const abi::Failure& failure, Json& object) {
+    Rows rows;
+    for (const abi::Failure& failure : failures) {
         const auto [sentence, remedy] = explain(failure);
-        object["time"] = timestamp(now, failure.last_ago);
-        object["cause"] = slug_of(failure.cause);
-        object["message"] = sentence;
-        object["remedy"] = remedy;
-        object["count"] = failure.count;
-        object["first_time"] = timestamp(now, failure.first_ago);
-        object["call"] = null_unless(failure.call != abi::Call::none, name_of(failure.call));
-        object["status"] = failure.status;
-        object["waited_seconds"] = seconds_in(failure.waited);
-        describe(failure, object);
-    });
+        rows.add_text("time", timestamp(now, failure.last_ago));
+        rows.add_text("cause", slug_of(failure.cause));
+        rows.add_text("message", sentence);
+        rows.add_text("remedy", remedy);
+        rows.add("count", failure.count);
+        rows.add_text("first_time", timestamp(now, failure.first_ago));
+        rows.add_text("call", failure.call == abi::Call::none ? "" : name_of(failure.call));
+        rows.add("status", failure.status);
+        rows.add("waited_seconds", seconds_in(failure.waited));
+        describe(failure, rows);
+        rows.end_row();
+    }
+    rows.end();
 }
 
 void print_json(const Snapshot& all, const Snapshot& recent)

@@ -2,7 +2,7 @@
 #include "inspect/names.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/compile.h>
 #include <pwd.h>
 #include <rdma/rdma_cma.h>
 
@@ -123,10 +123,12 @@ std::string host_of(const abi::Endpoint& end)
 {
     if (end.family == 0)
         return "*";
+    if (end.family == AF_INET) {
+        const auto bytes = std::span(end.host).last<sizeof(in_addr)>();
+        return fmt::format(FMT_COMPILE("{}.{}.{}.{}"), bytes[0], bytes[1], bytes[2], bytes[3]);
+    }
     std::array<char, INET6_ADDRSTRLEN> text = {};
-    const bool ipv4 = end.family == AF_INET;
-    const auto bytes = std::span(end.host).last(ipv4 ? sizeof(in_addr) : sizeof(in6_addr));
-    return inet_ntop(ipv4 ? AF_INET : AF_INET6, bytes.data(), text.data(), text.size());
+    return inet_ntop(AF_INET6, end.host.data(), text.data(), text.size());
 }
 
 std::string name_of(const abi::Endpoint& end)
