@@ -74,7 +74,7 @@ void dump_failures(const std::function<void(Bytes)>& take)
     failure.status = -EIO;
     for (unsigned cause = 0; cause <= abi::cause_count; ++cause) {
         failure.cause = static_cast<abi::Cause>(cause);
-        failure.first_ago = failure.last_ago = (cause + 1) * 60 * second;
+        failure.first_ago = failure.last_ago = second * 60 * (cause + 1);
         take(grown(failure));
     }
 
