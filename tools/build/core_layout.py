@@ -35,8 +35,12 @@ def unpack_kernel(image: Path) -> bytes:
 
 
 def describe(*arguments: object) -> str:
-    return subprocess.run(["pahole", "-C", "rdma_id_private", *map(str, arguments)],
-                          capture_output=True, text=True, check=True).stdout
+    """pahole 1.30 exits with 1 even after it has printed a type from DWARF."""
+    done = subprocess.run(["pahole", "-C", "rdma_id_private", *map(str, arguments)],
+                          capture_output=True, text=True)
+    if not done.stdout:
+        raise LayoutError(f"pahole finds no rdma_id_private. {done.stderr.strip()}")
+    return done.stdout
 
 
 def describe_packaged(root: Path, release: str) -> str:
