@@ -268,7 +268,8 @@ void add_list(CLI::App& app, inspect::Options& options)
     app.get_help_ptr()->ignore_case(false);
     app.add_flag("-H,--no-header", options.no_header, "Leave out the headings");
     app.option_defaults()->ignore_case();
-    app.add_flag("-l,--listening", options.listening, "Listeners")->group("Filters");
+    app.add_flag("-l,--listening", options.listening, "Short for --state listening")
+        ->group("Filters");
     add_filter(app, "-s,--state", "STATE", options.states, "In this state; see below");
     add_filters(app, options.filter);
     app.footer(inspect::list_footer)->callback([&] { inspect::run_list(options); });

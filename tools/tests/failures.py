@@ -9,16 +9,19 @@ SERVER, CLIENT = f"{ROCE}:PORT", rf"{ROCE}:\d+"
 TIME = r"\d+ (us|ms|s)"
 NO_LISTENER = "rejected the request: nothing listens on that port"
 PORTS = "/proc/sys/net/ipv4/ip_local_port_range"
+REFUSED = "its program or its connection manager refused"
 FROM_ONE_QP = connect(ROCE, PORT, "qp-number 77")
 TCP_SERVER = ("shell 'busybox nc -l -p PORT -e {} >/dev/null 2>&1 & "
               "until ss -Hltn sport = PORT | grep -q .; do sleep 0.1; done'")
+# One byte short of an MPA header. It reads first, so that closing sends no reset ahead of them.
+SHORT_ANSWER = 'sh -c "dd count=1 >/dev/null 2>&1; printf %019d 0"'
 
 QUICK = {
     "no listener": Case(f"{connect(ROCE, PORT)} event", {
         "peer_has_no_listener": f"{SERVER} {NO_LISTENER}",
         "refused_no_listener": f"refused {CLIENT}: nothing listens on port PORT"}),
     "rejected": Case(f"{offer(ROCE, PORT)} reject use 1 event", {
-        "peer_rejected": f"{SERVER} rejected the request: its program refused, .*",
+        "peer_rejected": f"{SERVER} rejected the request: {REFUSED}",
         "refused_by_owner": f"cmxx-steps rejected the request from {CLIENT}"}),
     "client gives up": Case(f"{offer(ROCE, PORT)} use 1 destroy", {
         "abandoned": f"cmxx-steps gave up on {SERVER} after {TIME}, in state .*",
@@ -36,7 +39,7 @@ QUICK = {
     "bad calls": Case(
         f"{listen(ROCE, PORT)} bind {ROCE} 0 tcp bind {ROCE} PORT tcp bind {ROCE} 999 "
         f"{connect(ROCE, PORT, 'private-data 57')}", {
-            "wrong_state": "rdma_bind is not allowed for an id that is listening",
+            "wrong_state": "rdma_bind_addr is not allowed for an id that is listening",
             "port_in_use": r"port PORT is in use by cmxx-steps\[\d+\]",
             "port_privileged": "only a privileged program may bind port 999",
             "private_data_too_long":
@@ -47,12 +50,16 @@ QUICK = {
             "no RDMA device is attached to spare, which routes to 203.0.113.7"}, spare_interface()),
     "no iWARP listener": Case(connect(IWARP, PORT), {
         "peer_has_no_listener": f"{IWARP}:PORT {NO_LISTENER}"}),
-    # siw reports private data at a wild address for this.
+    # siw reports private data at a wild address for these two.
     "not iWARP": Case(f"{TCP_SERVER.format('yes')} {connect(IWARP, PORT)} event", {
         "handshake_failed": f"the iWARP handshake with {IWARP}:PORT failed: .*"}),
+    "short iWARP answer": Case(f"{TCP_SERVER.format(SHORT_ANSWER)} {connect(IWARP, PORT)} event", {
+        "peer_rejected_or_closed": f"{IWARP}:PORT rejected the request, or closed its TCP .*"}),
 }
 
 OTHERS = {
+    "new credentials": Case(f"tcp user {NOBODY} bind {ROCE} PORT", {
+        "foreign_channel": "cmxx-steps used an event channel that was opened before .*"}),
     "bind without a device": Case("tcp bind 203.0.113.1 PORT", {
         "no_device_on_interface": "no RDMA device is attached to spare, which has 203.0.113.1"},
         spare_interface()),
@@ -66,11 +73,17 @@ OTHERS = {
                          f"{'tcp bind 0.0.0.0 0 ' * 3} shell 'cat usual-ports >{PORTS}'",
                          {"no_free_port": "every ephemeral port is in use"}),
     "wrong port space": Case(f"ipoib bind {ROCE} PORT", {
-        "call_failed": "rdma_bind failed: Invalid argument"}),
+        "call_failed": "rdma_bind_addr failed: Invalid argument"}),
     "other address": Case(f"{listen('2001:db8::1', PORT)} {connect(ROCE, PORT)} event", {
-        "peer_rejected": f"{SERVER} rejected the request: .* listens only on another address",
+        "peer_rejected": f"{SERVER} rejected the request: {REFUSED}",
         "refused_other_address":
-            f"refused {CLIENT}: port PORT has a listener, but not for {ROCE} on rxe0"}),
+            f"refused {CLIENT}: port PORT has a listener, but not for {ROCE} on rxe0"},
+        remedies={"peer_rejected": "only on another address",
+                  "refused_other_address": "network namespace .* partition"}),
+    "reply rejected": Case(f"{offer(ROCE, PORT)} accept use 1 event reject use 2 event", {
+        "peer_rejected": f"{CLIENT} rejected the reply: {REFUSED}",
+        "refused_by_owner": f"cmxx-steps rejected the reply from {SERVER}"},
+        remedies={"peer_rejected": "^Run 'cmxx why'"}),
     "reused QP": Case(f"{listen(ROCE, PORT)} {FROM_ONE_QP} use 0 event {FROM_ONE_QP} event", {
         "peer_found_stale": f"{SERVER} rejected the request: it still has an earlier .*",
         "refused_stale": f"refused {CLIENT}: an earlier connection still has the queue pair .*"}),
@@ -110,5 +123,6 @@ TIME_OUTS = [
         "no_decision": rf"{SERVER} got the request, but its program neither accepted nor "
                        r"rejected it in \d+ (s|min)"}),
     Case(f"{establish(ROCE, PORT)} use 1 disconnect event", {
-        "no_disconnect_answer": f"{SERVER} did not answer the disconnect"}),
+        "no_disconnect_answer": f"{SERVER} did not answer the disconnect"},
+        remedies={"no_disconnect_answer": "^The peer's program did not call rdma_disconnect"}),
 ]

@@ -3,7 +3,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 ROCE, IWARP = "192.0.2.1", "198.51.100.1"
 SILENT = "192.0.2.9"  # on rxe0's link, where nothing answers
@@ -75,12 +75,16 @@ REMOVE_SPARE = """[ ! -e /sys/class/net/spare ] || ip link delete spare
 
 @dataclass(frozen=True)
 class Case:
-    """`causes` has a pattern for the sentence of each. PORT stands for the test's port."""
+    """`causes` has a pattern for the sentence of each, and `remedies` words of some remedies.
+
+    PORT stands for the test's port.
+    """
 
     steps: str
     causes: dict
     setup: str = ""
     prefix: str = ""
+    remedies: dict = field(default_factory=dict)
 
     def start(self, guest, port):
         if self.setup:
@@ -98,3 +102,6 @@ class Case:
         assert {cause for cause, _ in said} == self.causes.keys(), said
         for cause, message in said:
             assert re.fullmatch(self.causes[cause].replace("PORT", str(port)), message), said
+        remedies = {each["cause"]: each["remedy"] for each in found}
+        for cause, words in self.remedies.items():
+            assert re.search(words, remedies[cause]), remedies

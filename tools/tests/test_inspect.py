@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """cmxx status, list, why and stats, on real connections and failures."""
 
+import json
 import re
 from dataclasses import replace
 
@@ -101,6 +102,7 @@ def test_who_sees_what(guest, port):
     assert [each["uid"] for each in ask(guest, f"why --port {port}")] == [port, port + 1000]
     [hidden] = ask(guest, f"list --port {port}", other)
     assert (hidden["uid"], hidden["pid"], hidden["process"]) == (port, None, None)
+    assert "needs sudo" in guest.check(f"{other} cmxx list --pid {pid} 2>&1")
     assert ask(guest, "why", "unshare --net") == ask(guest, "list", "unshare --net") == []
 
 
@@ -180,6 +182,17 @@ def test_list(guest, port):
 
 
 @slow
+def test_filters_find_wildcard_listeners(guest, port):
+    pid = stage(guest, f"{listen('0.0.0.0', port)} {listen('::', port + 1000)}")
+    for arguments, hosts in {
+            "--device rxe0": ["0.0.0.0", "::"], f"--local {ROCE}": ["0.0.0.0", "::"],
+            f"--address {ROCE}:{port}": ["0.0.0.0"], f"--address {ROCE}:{port + 1000}": ["::"],
+            "--local 2001:db8::1": ["::"], f"--address {SILENT}": [], f"--peer {ROCE}": []}.items():
+        listed = ask(guest, f"list --pid {pid} {arguments}")
+        assert [each["local_address"] for each in listed] == hosts, arguments
+
+
+@slow
 @pytest.mark.disruptive
 def test_kernel_consumers(guest, debian_kernel, services, port):
     export = nvme.Export(guest, ROCE, port)
@@ -221,6 +234,16 @@ def test_stats_count_what_ran(guest, port, transport, address):
     assert growth("closed") == 40 and growth("connect_time", "count") == 20
     assert growth("failures", "peer_has_no_listener") == 3
     assert growth("rejects_received", "invalid_service_id") == 3 * (transport == "roce")
+
+
+@slow
+def test_ports_have_rates_from_the_second_report_on(guest):
+    first, second = (json.loads(line)["ports"][0]["per_second"] for line in guest.check(
+        "cmxx stats --watch 1ms --count 2 --json").splitlines())
+    assert first is None and second.keys() == {"retransmissions", "drops"}
+    once, again = re.findall(r"  retransmissions +\d+ +(\S+)",
+                             guest.check("cmxx stats --watch 1ms --count 2"))
+    assert once == "-" and re.fullmatch(r"\d+\.\d\d", again)
 
 
 @slow
@@ -266,6 +289,8 @@ BROKEN = [
      + f" {as_user(NOBODY)}"),
     ("no_provider", "problem", "", privately("mount -t tmpfs none /etc/libibverbs.d")),
     ("locked_memory", "problem", "", f"prlimit --memlock=65536 {as_user(NOBODY)}"),
+    ("locked_memory", "problem", "", "prlimit --memlock=65536 setpriv --bounding-set -ipc_lock"),
+    ("locked_memory", "problem", "", "prlimit --memlock=65536 unshare --map-root-user"),
     ("no_interface", "problem", "", "unshare --net"),
     ("mtu_too_small", "problem", spare_interface(device="rxe", mtu=351), ""),
     ("interface_down", "problem", f"{ON_RXE}; ip link set spare down", ""),
@@ -284,6 +309,37 @@ def test_status_finds(guest, spare, finding, severity, setup, prefix):
 
 
 @slow
+def test_status_exempts_who_may_lock_any_amount(guest):
+    assert findings(guest, "prlimit --memlock=65536") == {}
+
+
+@slow
+def test_status_of_a_container_with_a_macvlan_and_one_node(guest, debian_kernel, spare):
+    """Its macvlan has the name of rxe0's interface outside."""
+    guest.check(f"""{ON_RXE}; modprobe macvlan; ip netns add box
+        ip link add link spare name inner netns box type macvlan
+        ip -n box link set inner name net0 up; ip -n box address add 203.0.113.2/24 dev net0
+        until grep -qs cb00:7102 /sys/class/infiniband/spare0/ports/1/gids/*; do sleep 0.1; done""")
+    node = guest.check("basename $(dirname $(grep -l spare0 /sys/class/infiniband_verbs/*/ibdev))")
+    inside = "ip netns exec box " + privately(
+        f"cd /dev/infiniband; mount -t tmpfs none /mnt; cp -a rdma_cm {node.strip()} /mnt; "
+        "mount --bind /mnt /dev/infiniband")
+    assert findings(guest, inside) == {"no_interface": "note", "no_device_node": "note"}
+    assert re.findall(r"(\w+)/1 .* net0 ", guest.check(f"{inside} cmxx status")) == ["spare0"]
+    guest.check("ip netns delete box")
+
+
+@slow
+def test_status_names_a_bond_member_that_is_set_down(guest, debian_kernel, spare):
+    guest.check(f"""{ON_RXE}; ip -4 address flush spare; ip link set spare down
+        modprobe bonding max_bonds=0; ip link add team up type bond; ip link set spare master team
+        ip address add 203.0.113.1/24 dev team; ip link set spare down
+        {subnet.await_port("spare0", state="DOWN")}""")
+    assert "ip link set spare up" in guest.run("cmxx status").output
+    guest.check("ip link delete team")
+
+
+@slow
 def test_status_accepts_an_address_on_a_vlan_and_the_smallest_mtu(guest, debian_kernel, spare):
     guest.check(f"""{spare_interface(device='rxe', mtu=352)}; ip -4 address flush spare
         modprobe 8021q; ip link add link spare name tagged up type vlan id 5
@@ -291,6 +347,9 @@ def test_status_accepts_an_address_on_a_vlan_and_the_smallest_mtu(guest, debian_
     assert findings(guest) == {}
     assert re.search(r"spare0/1 +RoCE +active +tagged +352 +203.0.113.1/24\n",
                      guest.check("cmxx status"))
+    guest.check("ip link set tagged down")
+    assert findings(guest) == {"interface_down": "problem"}
+    assert "ip link set tagged up" in guest.run("cmxx status").output
 
 
 @slow
@@ -319,7 +378,7 @@ def test_status_of_the_modules(tools, guests, machine, debian_kernel):
         done = guest.run(f"cmxx {command}")
         assert done.status == 1 and "needs cmxx's modules" in done.output
     guest.check("mkdir /usr/src/cmxx-0; touch /usr/src/cmxx-0/dkms.conf")
-    assert findings(guest) == {"not_built": "problem"}
+    assert findings(guest) == {"not_built": "note"}
 
     guest.check(f"""cd /lib/modules; linux=$(readlink $(uname -r)); rm $(uname -r)
         cp -r {ours} .; ln -s $linux linux""")
@@ -328,6 +387,8 @@ def test_status_of_the_modules(tools, guests, machine, debian_kernel):
     assert findings(guest)["loaded_mix"] == "problem"
     guest.check("rmmod ib_cm; modprobe rdma_ucm")
     assert findings(guest) == {}
+    removed = privately("mount --bind /lib/modules/linux /lib/modules/$(uname -r)")
+    assert findings(guest, removed) == {"not_built": "note", "installed_not_loaded": "problem"}
 
     updates = "cd /lib/modules/$(uname -r)/updates"
     guest.check(f"{updates}; objcopy --remove-section .note.gnu.build-id rdma_cm.ko")

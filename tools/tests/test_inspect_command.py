@@ -103,7 +103,9 @@ def test_list_in_columns(cmxx):
     ("--address 192.0.2.7", 18), ("--local 192.0.2.7", 0), ("--peer 192.0.2.7:4420", 18),
     ("--peer 192.0.2.6/31", 18), ("--peer 192.0.2.4/31", 0), ("--address 0.0.0.0/0", 18),
     ("--local '*:40002'", 1), ("--local [2001:DB8::1]:7000", 1), ("--local [2001:db8::1]:7001", 0),
-    ("--peer fe80::9%eth0", 1), ("--address 2001:db8::/32", 1), ("--src [2001:db8::]/32:7000", 1),
+    ("--peer fe80::9", 1), ("--peer fe80::9%eth1", 0), ("--peer 192.0.2.7%eth1", 18),
+    ("--address ::/0", 1), ("--address ::ffff:192.0.2.7", 18),
+    ("--address 2001:db8::/32", 1), ("--src [2001:db8::]/32:7000", 1),
     ("--device RXE0", 18), ("--device rxe0/2", 0), ("--device eth1", 18),
     ("--process CLIENT", 18), ("--pid 456", 1), ("--process 'client[123]'", 18),
     ("--user root", 18), ("--user 65534", 1)])
@@ -160,7 +162,9 @@ def test_watch_gives_rates_since_the_report_before(cmxx):
     assert [each["per_second"]["connects"] for each in (first, second)] == [10, 50]
     assert second["failures"] == {"peer_has_no_listener": 3}
     assert second["per_second"]["failures"] == {}
-    assert [second["connect_time"][f"p{n}_seconds"] for n in (50, 90, 99)] == [64e-6, 256e-6, None]
+    assert [[each["connect_time"][f"p{n}_seconds"] for n in (50, 90, 99)]
+            for each in (first, second)] == [[64e-6, 256e-6, None], [1024e-6, 1024e-6, None]]
+    assert "50% <= 1024 us" in cmxx("stats --watch 1ms --count 2")
 
 
 def test_stats_in_words(cmxx):

@@ -6,6 +6,7 @@
 #include "text.hpp"
 
 #include <arpa/inet.h>
+#include <net/if.h>
 #include <pwd.h>
 
 #include <algorithm>
@@ -14,6 +15,9 @@
 namespace cmxx::inspect {
 namespace {
 
+using Host = decltype(abi::Endpoint::host);
+
+constexpr Host ipv4_wildcard = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 constexpr auto nowhere = std::string_view::npos;
 constexpr unsigned ipv6_bits = 128;
 constexpr unsigned ipv4_bits = 32;
@@ -34,17 +38,42 @@ std::optional<std::string_view> cut_at(char mark, std::string_view& text)
     return after;
 }
 
+bool share_prefix(const Host& one, const Host& other, unsigned bits)
+{
+    const unsigned whole = bits / 8;
+    const unsigned more = bits % 8;
+    return std::equal(one.begin(), one.begin() + whole, other.begin()) &&
+           (more == 0 || (one[whole] ^ other[whole]) >> (8 - more) == 0);
+}
+
+bool is_ipv4(const Host& host)
+{
+    return share_prefix(host, ipv4_wildcard, ipv6_bits - ipv4_bits);
+}
+
+/// A zone is an interface's name or index.
+std::string interface_of(std::string_view zone)
+{
+    std::array<char, IF_NAMESIZE> name = {};
+    const auto index = whole_number(zone);
+    return std::string(index && if_indextoname(*index, name.data()) ? name.data() : zone);
+}
+
 } // namespace
 
 bool EndpointPattern::matches(const abi::Endpoint& end) const
 {
     if (port && port != end.port)
         return false;
-    const unsigned whole = bits / 8;
-    const unsigned more = bits % 8;
-    return bits == 0 ||
-           (end.family != 0 && std::equal(host.begin(), host.begin() + whole, end.host.begin()) &&
-            (more == 0 || (host[whole] ^ end.host[whole]) >> (8 - more) == 0));
+    return !bits || (end.family != 0 && is_ipv4(host) == is_ipv4(end.host) &&
+                     share_prefix(host, end.host, *bits));
+}
+
+bool EndpointPattern::is_served_by(const abi::Endpoint& end) const
+{
+    // IPv6's wildcard takes IPv4 too.
+    return (!port || port == end.port) &&
+           (end.host == Host{} || (end.host == ipv4_wildcard && is_ipv4(host)));
 }
 
 EndpointPattern parse_endpoint(std::string_view text)
@@ -62,7 +91,7 @@ EndpointPattern parse_endpoint(std::string_view text)
     std::erase_if(bare, [](char mark) { return mark == '[' || mark == ']'; });
     rest = bare;
     const auto length = cut_at('/', rest);
-    cut_at('%', rest);
+    pattern.interface = interface_of(cut_at('%', rest).value_or(""));
     const bool ipv4 = rest.find(':') == nowhere;
     const std::string mapped = fmt::format("{}{}", ipv4 ? "::ffff:" : "", rest);
     if (inet_pton(AF_INET6, mapped.c_str(), pattern.host.data()) != 1 ||

@@ -12,11 +12,15 @@ namespace cmxx::inspect {
 /// An address or a prefix, a port, or both.
 struct EndpointPattern {
     [[nodiscard]] bool matches(const abi::Endpoint& end) const;
+    /// Whether the end is a wildcard that takes requests for this address and port.
+    [[nodiscard]] bool is_served_by(const abi::Endpoint& end) const;
 
     decltype(abi::Endpoint::host) host = {};
-    /// Of `host`, where an IPv4 address is in its IPv6-mapped form.
-    unsigned bits = 0;
+    /// Of `host`, where an IPv4 address is in its IPv6-mapped form. None for any address.
+    std::optional<unsigned> bits;
     std::optional<u16> port;
+    /// What came after a percent sign.
+    std::string interface;
 };
 
 EndpointPattern parse_endpoint(std::string_view text);

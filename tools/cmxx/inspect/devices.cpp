@@ -31,6 +31,16 @@ template <typename Object> std::vector<Object*> objects_in(const Cache& cache)
     return objects;
 }
 
+using Gid = std::array<unsigned char, sizeof(ibv_gid)>;
+
+/// Zero if the text is neither a GID nor an IPv6 address.
+Gid parse_gid(const std::string& text)
+{
+    Gid gid = {};
+    inet_pton(AF_INET6, text.c_str(), gid.data());
+    return gid;
+}
+
 /// The network namespace's interfaces.
 class Links {
 public:
@@ -54,20 +64,34 @@ public:
         return with_uppers([&](rtnl_link* link) { return name == rtnl_link_get_name(link); });
     }
 
+    /// For a port whose own interface is in another namespace, as under a container's macvlan.
+    /// Names repeat across namespaces, so the interface must also have the GID's address.
+    std::vector<Interface> in_gid_table(const Path& port)
+    {
+        std::set<int> indexes;
+        for (const Path& entry : entries(port / "gid_attrs/ndevs")) {
+            const int index = rtnl_link_name2i(cache_.get(), first_line(entry).c_str());
+            if (index &&
+                gids_[index].contains(parse_gid(first_line(port / "gids" / entry.filename()))))
+                indexes.insert(index);
+        }
+        return with_uppers(
+            [&](rtnl_link* link) { return indexes.contains(rtnl_link_get_ifindex(link)); });
+    }
+
     /// An IPoIB interface's hardware address ends in its port's GUID.
     std::vector<Interface> on_infiniband(const std::string& gid_text)
     {
         constexpr unsigned address_size = 20;
         constexpr unsigned guid_size = 8;
-        ibv_gid gid = {};
-        inet_pton(AF_INET6, gid_text.c_str(), &gid);
+        const Gid gid = parse_gid(gid_text);
         return with_uppers([&](rtnl_link* link) {
             const nl_addr* address = rtnl_link_get_addr(link);
             if (rtnl_link_get_arptype(link) != ARPHRD_INFINIBAND || !address ||
                 nl_addr_get_len(address) != address_size)
                 return false;
             const auto* bytes = static_cast<const char*>(nl_addr_get_binary_addr(address));
-            return !std::memcmp(bytes + address_size - guid_size, &gid.global.interface_id,
+            return !std::memcmp(bytes + address_size - guid_size, &gid[gid.size() - guid_size],
                                 guid_size);
         });
     }
@@ -76,12 +100,15 @@ private:
     void add_address(rtnl_addr* address)
     {
         const int family = rtnl_addr_get_family(address);
-        if (family == AF_INET6 && rtnl_addr_get_scope(address) == RT_SCOPE_LINK)
-            return;
+        const int index = rtnl_addr_get_ifindex(address);
         std::array<char, INET6_ADDRSTRLEN> text = {};
-        if (inet_ntop(family, nl_addr_get_binary_addr(rtnl_addr_get_local(address)), text.data(),
-                      text.size())) {
-            addresses_[rtnl_addr_get_ifindex(address)].push_back(
+        if (!inet_ntop(family, nl_addr_get_binary_addr(rtnl_addr_get_local(address)), text.data(),
+                       text.size()))
+            return;
+        gids_[index].insert(
+            parse_gid(fmt::format("{}{}", family == AF_INET ? "::ffff:" : "", text.data())));
+        if (family == AF_INET || rtnl_addr_get_scope(address) != RT_SCOPE_LINK) {
+            addresses_[index].push_back(
                 fmt::format("{}/{}", text.data(), rtnl_addr_get_prefixlen(address)));
         }
     }
@@ -119,6 +146,7 @@ private:
     Cache cache_;
     std::vector<rtnl_link*> links_;
     std::map<int, std::vector<std::string>> addresses_;
+    std::map<int, std::set<Gid>> gids_;
 };
 
 std::string text_of(nlattr* attribute)
@@ -135,12 +163,14 @@ std::vector<Port> ports_of(const std::string& device, std::uint32_t index, Netli
     const auto add = [&](Netlink::Attributes answer) {
         const unsigned number = nla_get_u32(answer.find(RDMA_NLDEV_ATTR_PORT_INDEX));
         const auto state = Port::State{nla_get_u8(answer.find(RDMA_NLDEV_ATTR_PORT_STATE))};
+        const Path port = directory / "ports" / std::to_string(number);
         if (answer.find(RDMA_NLDEV_ATTR_SM_LID)) {
-            const std::string gid = first_line(directory / fmt::format("ports/{}/gids/0", number));
-            ports.push_back({number, abi::Transport::infiniband, state, links.on_infiniband(gid)});
+            ports.push_back({number, abi::Transport::infiniband, state,
+                             links.on_infiniband(first_line(port / "gids/0"))});
         } else {
+            const std::string own = text_of(answer.find(RDMA_NLDEV_ATTR_NDEV_NAME));
             ports.push_back({number, is_iwarp ? abi::Transport::iwarp : abi::Transport::roce, state,
-                             links.on_ethernet(text_of(answer.find(RDMA_NLDEV_ATTR_NDEV_NAME)))});
+                             own.empty() ? links.in_gid_table(port) : links.on_ethernet(own)});
         }
     };
     check_netlink(socket.ask({.type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_PORT_GET),

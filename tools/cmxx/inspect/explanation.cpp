@@ -41,8 +41,7 @@ std::string holder_of(const abi::Owner& other)
 {
     if (other.kind == abi::Owner::Kind::nobody)
         return "another id";
-    const bool hidden = other.kind == abi::Owner::Kind::process && text_in(other.name).empty();
-    return hidden ? "a process of " + user_name(other.uid) : name_of(other);
+    return is_hidden(other) ? "a process of " + user_name(other.uid) : name_of(other);
 }
 
 const char* traffic_of(Transport transport)
@@ -90,6 +89,8 @@ Explanation explain(const Failure& failure)
                                       : "has " + local_host),
             arg("discovery", peer.family == AF_INET ? "ARP" : "neighbour discovery"),
             arg("our_message", failure.passive ? "reply" : "request"),
+            arg("their_message", failure.passive ? "request" : "reply"),
+            arg("if_elsewhere", failure.passive ? "" : "It may listen only on another address. "),
             arg("requests", name_or(requests, "the request")),
             arg("after_sends",
                 failure.sends > 1 ? fmt::format(", with {} sends", failure.sends) : ""),

@@ -37,8 +37,37 @@ bool has_owner(const std::string& typed, const Subject& subject)
 bool is_on(const std::string& typed, const Subject& subject)
 {
     const std::string_view device = text_in(subject.device);
-    return is_same_name(typed, device) || is_same_name(typed, text_in(subject.interface)) ||
+    const bool listens_on_all = subject.phase == abi::Phase::listening && device.empty();
+    return listens_on_all || is_same_name(typed, device) ||
+           is_same_name(typed, text_in(subject.interface)) ||
            is_same_name(typed, port_name(device, subject.port));
+}
+
+bool is_at(const EndpointPattern& pattern, const abi::Endpoint& end, const Subject& subject)
+{
+    return pattern.matches(end) && (pattern.interface.empty() || is_on(pattern.interface, subject));
+}
+
+bool listens_for(const EndpointPattern& pattern, const Subject& subject)
+{
+    return subject.phase == abi::Phase::listening && pattern.is_served_by(subject.local);
+}
+
+bool has_local(const EndpointPattern& pattern, const Subject& subject)
+{
+    return is_at(pattern, subject.local, subject) || listens_for(pattern, subject);
+}
+
+bool has_peer(const EndpointPattern& pattern, const Subject& subject)
+{
+    return is_at(pattern, subject.remote, subject);
+}
+
+bool has_either(const EndpointPattern& pattern, const Subject& subject)
+{
+    // An address with no port is mostly a peer's, and would bring up every wildcard listener.
+    return is_at(pattern, subject.local, subject) || has_peer(pattern, subject) ||
+           (pattern.port && listens_for(pattern, subject));
 }
 
 } // namespace
@@ -57,14 +86,9 @@ void Filter::require_any(const std::vector<std::string>& typed, Parse parse, Mat
 
 Filter::Filter(const FilterOptions& options)
 {
-    require_any(options.addresses, parse_endpoint, [](const auto& end, const Subject& subject) {
-        return end.matches(subject.local) || end.matches(subject.remote);
-    });
-    require_any(options.local_addresses, parse_endpoint,
-                [](const auto& end, const Subject& subject) { return end.matches(subject.local); });
-    require_any(
-        options.peer_addresses, parse_endpoint,
-        [](const auto& end, const Subject& subject) { return end.matches(subject.remote); });
+    require_any(options.addresses, parse_endpoint, has_either);
+    require_any(options.local_addresses, parse_endpoint, has_local);
+    require_any(options.peer_addresses, parse_endpoint, has_peer);
     require_any(options.ports, parse_port, [](u16 port, const Subject& subject) {
         return one_of(port, subject.local.port, subject.remote.port);
     });

@@ -6,7 +6,9 @@
 #include "text.hpp"
 
 #include <fmt/format.h>
+#include <linux/capability.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -49,8 +51,6 @@ bool check_installed(const Modules& modules, Findings& findings)
 {
     const std::size_t before = findings.size();
     const bool ours = !names_made(modules, &Module::installed, true).empty();
-    // A container sees no installed modules at all.
-    const bool others = !names_made(modules, &Module::installed, false).empty();
     const auto& core = modules.installed_core;
     const auto is_unsigned = [](const Module& module) {
         return module.installed && !module.installed->is_signed;
@@ -69,10 +69,6 @@ bool check_installed(const Modules& modules, Findings& findings)
                             "cmxx's modules are not signed, and this kernel loads only signed ones",
                             "Install the package, which signs them, or run 'sudo cmxx-modules "
                             "remove'."});
-    } else if (others && modules.has_sources) {
-        findings.push_back({problem, "not_built",
-                            "cmxx's modules are not installed for kernel " + modules.kernel_release,
-                            "Run 'sudo cmxx-modules install', which says what stops it."});
     }
     return findings.size() == before;
 }
@@ -85,8 +81,19 @@ void check_modules(const Modules& modules, Findings& findings)
             {problem, "loaded_mix", "the loaded modules are a mix: " + *mix, switch_remedy});
         return;
     }
+    // A reboot or a switch would load what is unsound.
     if (!sound)
         return;
+
+    // A container sees no installed modules at all.
+    const bool not_built =
+        modules.has_sources && !names_made(modules, &Module::installed, false).empty();
+    if (not_built) {
+        findings.push_back({note, "not_built",
+                            "cmxx's modules are not installed for kernel " + modules.kernel_release,
+                            "Unless they were removed on purpose, run 'sudo cmxx-modules install', "
+                            "which says what stops it."});
+    }
 
     const auto is_replaced = [](const Module& module) {
         const auto& [name, loaded, installed] = module;
@@ -104,47 +111,61 @@ void check_modules(const Modules& modules, Findings& findings)
         findings.push_back({problem, "installed_not_loaded",
                             "the installed modules are another build than those in use",
                             switch_remedy});
-    } else if (!names_made(modules, &Module::loaded, false).empty()) {
+    } else if (!not_built && !names_made(modules, &Module::loaded, false).empty()) {
         findings.push_back(
             {note, "not_cmxx", "the modules in use are not cmxx's, which list, why and stats need",
              "Install cmxx-dkms, and then reboot or run 'sudo cmxx-modules switch'."});
     }
 }
 
-/// Returns whether this user can open it.
-bool check_node(const std::string& node, const char* module, Findings& findings)
+/// What keeps this user from opening it.
+std::optional<Finding> fault_of_node(const std::string& node, const char* module)
 {
     if (!is_there(node)) {
-        findings.push_back({problem, "no_device_node", node + " does not exist",
-                            fmt::format("Run 'sudo modprobe {}'. A container needs "
-                                        "/dev/infiniband passed in.",
-                                        module)});
-    } else if (access(node.c_str(), R_OK | W_OK) != 0) {
-        findings.push_back({problem, "no_access", "this user may not open " + node,
-                            fmt::format("Run 'sudo chmod a+rw {}'. rdma-core has udev rules that "
-                                        "do so.",
-                                        node)});
-    } else {
-        return true;
+        return Finding{problem, "no_device_node", node + " does not exist",
+                       fmt::format("Run 'sudo modprobe {}'. A container needs /dev/infiniband "
+                                   "passed in.",
+                                   module)};
     }
-    return false;
+    if (access(node.c_str(), R_OK | W_OK) != 0) {
+        return Finding{
+            problem, "no_access", "this user may not open " + node,
+            fmt::format("Run 'sudo chmod a+rw {}'. rdma-core has udev rules that do so.", node)};
+    }
+    return {};
 }
 
-void check_verbs(const Device& device, Findings& findings)
+std::optional<Finding> fault_of_verbs(const Device& device)
 {
     const std::string node = device.verbs_node.empty()
                                  ? fmt::format("the verbs node of {}", device.name)
                                  : device.verbs_node;
-    if (check_node(node, "ib_uverbs", findings) && !device.has_provider) {
-        findings.push_back({problem, "no_provider", "libibverbs has no provider for " + device.name,
-                            "Install ibverbs-providers, or the vendor's provider."});
-    }
+    if (auto fault = fault_of_node(node, "ib_uverbs"); fault || device.has_provider)
+        return fault;
+    return Finding{problem, "no_provider", "libibverbs has no provider for " + device.name,
+                   "Install ibverbs-providers, or the vendor's provider."};
+}
+
+bool is_addressed(const Interface& interface)
+{
+    return !interface.addresses.empty();
 }
 
 bool has_address(const Port& port)
 {
-    return std::ranges::any_of(port.interfaces,
-                               [](const Interface& one) { return !one.addresses.empty(); });
+    return std::ranges::any_of(port.interfaces, is_addressed);
+}
+
+/// The interface that must be set up before the port can connect, if there is one.
+const Interface* missed_interface(const std::vector<Interface>& interfaces, bool port_is_active)
+{
+    const Interface& own = interfaces.front();
+    if (!own.is_up && (!port_is_active || std::ranges::none_of(interfaces, &Interface::is_up)))
+        return &own;
+    const auto serves = [](const Interface& one) { return one.is_up && is_addressed(one); };
+    const auto addressed = std::ranges::find_if(interfaces, is_addressed);
+    return addressed == interfaces.end() || std::ranges::any_of(interfaces, serves) ? nullptr
+                                                                                    : &*addressed;
 }
 
 /// The first thing that keeps the port from making connections.
@@ -172,15 +193,15 @@ std::optional<Finding> fault_of(const std::string& where, const Port& port)
                        "Run the program in the namespace that has the interface."};
     }
 
-    const std::string& name = port.interfaces.front().name;
-    if (std::ranges::none_of(port.interfaces, &Interface::is_up)) {
+    if (const Interface* missed = missed_interface(port.interfaces, active)) {
         return Finding{problem, "interface_down",
-                       fmt::format("{}, the interface of {}, is down", name, where),
-                       fmt::format("Run 'sudo ip link set {} up'.", name)};
+                       fmt::format("{}, an interface of {}, is down", missed->name, where),
+                       fmt::format("Run 'sudo ip link set {} up'.", missed->name)};
     }
     if (!active)
         return down;
     if (!has_address(port)) {
+        const std::string& name = port.interfaces.front().name;
         return Finding{problem, "no_address",
                        fmt::format("{}, the interface of {}, has no IP address", name, where),
                        fmt::format("Run 'sudo ip address add ADDRESS/PREFIX dev {}'.", name)};
@@ -196,19 +217,23 @@ std::optional<Finding> fault_of(const std::string& where, const Port& port)
     return {};
 }
 
-void check_ports(const std::vector<Device>& devices, Findings& findings)
+void check_devices(const std::vector<Device>& devices, Findings& findings)
 {
     Findings spare;
     bool any_works = false;
     for (const Device& device : devices) {
+        const auto verbs_fault = fault_of_verbs(device);
+        if (verbs_fault)
+            (std::ranges::any_of(device.ports, has_address) ? findings : spare)
+                .push_back(*verbs_fault);
         for (const Port& port : device.ports) {
             if (const auto fault = fault_of(port_name(device.name, port.number), port))
                 (has_address(port) ? findings : spare).push_back(*fault);
-            else
+            else if (!verbs_fault)
                 any_works = true;
         }
     }
-    // A port that nobody gave an address is not missed while another works.
+    // A port or a device that has no address here is not missed while another works.
     for (Finding& finding : spare) {
         finding.severity = any_works ? note : problem;
         findings.push_back(finding);
@@ -238,17 +263,28 @@ void check_shared_interfaces(const std::vector<Device>& devices, Findings& findi
     }
 }
 
+/// It takes CAP_IPC_LOCK in the first user namespace, which a container's root seldom has.
+bool may_lock_any_amount()
+{
+    const std::string users = first_line("/proc/self/uid_map");
+    const bool maps_every_user = users.empty() || users.ends_with(" 4294967295");
+    __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
+    std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets = {};
+    return maps_every_user && syscall(SYS_capget, &header, sets.data()) == 0 &&
+           (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
+}
+
 void check_locked_memory(Findings& findings)
 {
     rlimit limit = {};
-    if (geteuid() == 0 || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 ||
-        limit.rlim_cur >= usual_locked_memory)
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur >= usual_locked_memory ||
+        may_lock_any_amount())
         return;
-    findings.push_back(
-        {problem, "locked_memory",
-         fmt::format("this user may lock only {}, so registering memory will fail",
-                     size_in_words(limit.rlim_cur)),
-         "Raise memlock in /etc/security/limits.conf, or a service's LimitMEMLOCK."});
+    findings.push_back({problem, "locked_memory",
+                        fmt::format("this user may lock only {}, so registering memory will fail",
+                                    size_in_words(limit.rlim_cur)),
+                        "Raise memlock in /etc/security/limits.conf, a service's LimitMEMLOCK, or "
+                        "a container's --ulimit memlock."});
 }
 
 void check_overload(const std::vector<PortCounters>& counters, Findings& findings)
@@ -272,15 +308,14 @@ std::vector<Finding> diagnose(const Setup& setup)
 {
     Findings findings;
     check_modules(setup.modules, findings);
-    check_node(manager_node, "rdma_ucm", findings);
+    if (const auto fault = fault_of_node(manager_node, "rdma_ucm"))
+        findings.push_back(*fault);
     if (setup.devices.empty()) {
         findings.push_back({problem, "no_device", "there is no RDMA device",
                             "Load the card's driver, or make a software device: 'sudo rdma link "
                             "add rxe0 type rxe netdev INTERFACE'."});
     }
-    for (const Device& device : setup.devices)
-        check_verbs(device, findings);
-    check_ports(setup.devices, findings);
+    check_devices(setup.devices, findings);
     check_shared_interfaces(setup.devices, findings);
     check_locked_memory(findings);
     check_overload(setup.counters, findings);

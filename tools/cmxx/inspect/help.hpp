@@ -44,7 +44,7 @@ Examples:
 
 inline constexpr const char* stats_footer =
     R"(Totals count from the loading of the modules. Rates are averages since then or, with --watch,
-since the report before.
+since the report before. Ports have rates from the second report on.
 
 Examples:
   cmxx stats

@@ -168,7 +168,7 @@ Json as_json(const TransportCounts& counts, const TransportCounts& recent, u64 m
     rates["rejects_received"] = as_json(recent.rejects, microseconds);
     object["failures"] = as_json(counts.failures);
     rates["failures"] = as_json(recent.failures, microseconds);
-    object["connect_time"] = connect_times(counts);
+    object["connect_time"] = connect_times(recent);
     object["per_second"] = rates;
     return object;
 }
@@ -242,15 +242,17 @@ void print_json(const Snapshot& all, const Snapshot& recent)
     }
     for (std::size_t index = 0; index < all.ports.size(); ++index) {
         const PortCounters& port = all.ports[index];
-        const PortCounters& lately = recent.ports[index];
-        object["ports"].push_back(
-            {{"device", port.device},
-             {"port", port.port},
-             {"retransmissions", as_json(port.retransmissions)},
-             {"drops", as_json(port.drops)},
-             {"per_second",
-              {{"retransmissions", as_json(lately.retransmissions, recent.counted_for)},
-               {"drops", as_json(lately.drops, recent.counted_for)}}}});
+        Json rates;
+        if (!recent.ports.empty()) {
+            const PortCounters& lately = recent.ports[index];
+            rates["retransmissions"] = as_json(lately.retransmissions, recent.counted_for);
+            rates["drops"] = as_json(lately.drops, recent.counted_for);
+        }
+        object["ports"].push_back({{"device", port.device},
+                                   {"port", port.port},
+                                   {"retransmissions", as_json(port.retransmissions)},
+                                   {"drops", as_json(port.drops)},
+                                   {"per_second", rates}});
     }
     fmt::print("{}\n", text_of(object));
 }

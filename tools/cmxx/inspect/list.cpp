@@ -94,7 +94,9 @@ void run_list(const Options& options)
     begin_output();
     const Filter filter(options.filter);
     const Phases phases = wanted_phases(options);
+    bool any_hidden = false;
     const auto ids = records<abi::Id>(abi::Command::ids, [&](const abi::Id& id) {
+        any_hidden = any_hidden || is_hidden(id.owner);
         return phases[number(id.phase)] && filter.admits(id);
     });
 
@@ -108,6 +110,8 @@ void run_list(const Options& options)
     else
         print_table(sorted, !options.no_header);
     flush_output();
+    if (!options.json && ids.empty() && any_hidden && !options.filter.processes.empty())
+        note("No id matches. Finding those of other users' processes needs sudo.");
 }
 
 } // namespace cmxx::inspect

@@ -31,7 +31,7 @@ constexpr std::array phase_names = {"idle",
                                     "device-removed"};
 static_assert(phase_names.size() == phase_count);
 
-constexpr std::array call_names = {"none",      "bind",           "resolve_addr", "resolve_route",
+constexpr std::array call_names = {"none",      "bind_addr",      "resolve_addr", "resolve_route",
                                    "listen",    "connect",        "accept",       "reject",
                                    "create_qp", "join_multicast", "destroy_id"};
 static_assert(call_names.size() == number(abi::Call::destroy) + 1);

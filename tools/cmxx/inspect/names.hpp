@@ -49,6 +49,12 @@ template <std::size_t size> std::string_view text_in(const std::array<char, size
     return {field.data(), strnlen(field.data(), size)};
 }
 
+/// It is another user's process, of which the kernel has told only the user.
+inline bool is_hidden(const abi::Owner& owner)
+{
+    return owner.kind == abi::Owner::Kind::process && text_in(owner.name).empty();
+}
+
 inline double seconds_in(u64 microseconds)
 {
     return static_cast<double>(microseconds) / microseconds_per_second;

@@ -79,7 +79,10 @@ Snapshot take_snapshot()
 Snapshot difference(const Snapshot& later, const Snapshot& earlier)
 {
     Snapshot change = later;
-    if (later.counted_for < earlier.counted_for)
+    const bool began_again = later.counted_for < earlier.counted_for;
+    if (began_again || earlier.ports.empty())
+        change.ports.clear();
+    if (began_again)
         return change;
     change.counted_for -= earlier.counted_for;
     for (const auto& [transport, counts] : earlier.transports)

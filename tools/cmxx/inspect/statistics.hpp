@@ -45,6 +45,7 @@ struct Snapshot {
 
 Snapshot take_snapshot();
 /// What was counted in between. A count that began again, with its module or device, is whole.
+/// It has no ports unless `earlier` has: nothing says how old their counts are.
 Snapshot difference(const Snapshot& later, const Snapshot& earlier);
 
 inline constexpr std::array shown_percentiles = {50U, 90U, 99U};

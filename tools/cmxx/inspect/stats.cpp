@@ -14,18 +14,19 @@
 namespace cmxx::inspect {
 namespace {
 
-/// A table of totals, with their rates over the latest stretch of time.
+/// A table of totals, with their rates over the latest stretch of time, if that is known.
 class CountTable {
 public:
-    CountTable(const std::string& title, u64 microseconds)
+    CountTable(const std::string& title, std::optional<u64> microseconds)
         : table_({title, "TOTAL", "PER SECOND"}), microseconds_(microseconds)
     {
     }
 
     void add(const std::string& name, u64 total, u64 recent)
     {
-        table_.add({"  " + name, fmt::to_string(total),
-                    fmt::format("{:.2f}", per_second(recent, microseconds_))});
+        table_.add(
+            {"  " + name, fmt::to_string(total),
+             microseconds_ ? fmt::format("{:.2f}", per_second(recent, *microseconds_)) : "-"});
         is_empty_ = false;
     }
 
@@ -49,7 +50,7 @@ public:
 
 private:
     Table table_;
-    u64 microseconds_;
+    std::optional<u64> microseconds_;
     bool is_empty_ = true;
 };
 
@@ -114,7 +115,8 @@ u64 sum_of(const Counts& counts)
     return sum;
 }
 
-void print_port(const PortCounters& port, const PortCounters& lately, u64 microseconds)
+void print_port(const PortCounters& port, const PortCounters& lately,
+                std::optional<u64> microseconds)
 {
     CountTable table("Port " + port_name(port.device, port.port), microseconds);
     table.add("retransmissions", sum_of(port.retransmissions), sum_of(lately.retransmissions));
@@ -132,8 +134,12 @@ void print_report(const Snapshot& all, const Snapshot& recent)
         any |= print_transport(transport, all, recent);
     if (!any)
         fmt::print("\nNo connections or failures yet.\n");
-    for (std::size_t index = 0; index < all.ports.size(); ++index)
-        print_port(all.ports[index], recent.ports[index], recent.counted_for);
+    for (std::size_t index = 0; index < all.ports.size(); ++index) {
+        if (recent.ports.empty())
+            print_port(all.ports[index], all.ports[index], {});
+        else
+            print_port(all.ports[index], recent.ports[index], recent.counted_for);
+    }
 }
 
 } // namespace

@@ -44,7 +44,7 @@ constexpr auto reject_reasons = std::to_array<Row>({
     {25, "port_redirect", "it wants another of its ports used"},
     {26, "invalid_mtu", "it cannot use the path's MTU"},
     {27, "insufficient_responder_resources", "it cannot serve that many RDMA reads at a time"},
-    {28, "consumer_defined", "its program refused, or listens only on another address"},
+    {28, "consumer_defined", "its program or its connection manager refused"},
     {29, "invalid_rnr_retry", "it does not accept the receiver-not-ready retry count"},
     {30, "duplicate_local_comm_id", "it already has a connection with the same id from us"},
     {31, "invalid_class_version", "it speaks another version of the protocol"},

@@ -90,7 +90,8 @@ void dump_failures(const std::function<void(Bytes)>& take)
     }
 }
 
-/// Each dump comes two seconds and a hundred connections after the one before.
+/// Each dump comes two seconds and a hundred connections after the one before. The first hundred
+/// are the fastest.
 void dump_statistics(const std::function<void(Bytes)>& take)
 {
     static u64 dumps = 0;
@@ -101,8 +102,9 @@ void dump_statistics(const std::function<void(Bytes)>& take)
         counts.counted_for = (8 + (2 * dumps)) * second;
         counts.traffic.connects = counts.traffic.connected = 100 * dumps;
         counts.traffic.connect_time_sum = dumps * second;
-        counts.traffic.connect_times[2] = 50 * dumps;
+        counts.traffic.connect_times[2] = 50;
         counts.traffic.connect_times[4] = 45 * dumps;
+        counts.traffic.connect_times[6] = 50 * (dumps - 1);
         counts.traffic.connect_times.back() = 5 * dumps;
         counts.rejects[8] = counts.failures[number(abi::Cause::peer_has_no_listener)] = 3;
         take(grown(counts));

@@ -130,6 +130,7 @@ private:
         {"destroy", [this] { return ids_.at(current_).destroy(), 0; }},
         {"event", [this] { return await_event(); }},
         {"name", [this] { return prctl(PR_SET_NAME, word().c_str()); }},
+        {"user", [this] { return setuid(number()); }},
         {"shell", [this] { return std::system(word().c_str()); }},
         {"hold", hold},
     };
