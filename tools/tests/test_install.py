@@ -85,7 +85,9 @@ class Tree:
                    PATH=f"{self.bin}:{ENVIRONMENT['PATH']}")
 
     def fail_once(self, program):
-        (self.bin / program).write_text('#!/bin/bash\nrm "$0"; exit 1')
+        (self.bin / program).write_text(f"""#!/bin/bash
+            mkdir "$0.failed" 2>/dev/null && exit 1
+            PATH=${{PATH#*:}} exec {program} "$@" """)
         (self.bin / program).chmod(0o755)
 
     def preferred(self):
@@ -108,16 +110,38 @@ def test_modules_of_an_older_installation_give_way(tree):
     assert tree.preferred() == {"updates/cmxx"} and not old.exists()
 
 
-@pytest.mark.parametrize("fault", ["missing", "truncated", "cp", "mv"])
-def test_all_four_or_none(tree, fault):
+def provoke(tree, fault):
     if fault == "missing":
         (tree.built / "ib_cm.ko").unlink()
     elif fault == "truncated":
         os.truncate(tree.built / "iw_cm.ko", 4096)
     else:
         tree.fail_once(fault)
+
+
+@pytest.mark.parametrize("fault", ["missing", "truncated", "cp", "mv"])
+def test_all_four_or_none(tree, fault):
+    provoke(tree, fault)
     assert tree.place().returncode == 1
     assert tree.preferred() == {"kernel"}
+
+
+@pytest.mark.parametrize("fault, status, left", [
+    ("missing", 1, "old"), ("truncated", 1, "old"), ("cp", 1, "old"), ("mv", 0, "new"),
+    ("depmod", 1, None)])
+def test_all_four_are_replaced_or_none(tree, fault, status, left):
+    def label(age):
+        for module in tree.built.iterdir():
+            module.write_bytes(module.read_bytes() + age.encode())
+
+    label("old")
+    assert tree.place().returncode == 0
+    label("new")
+    provoke(tree, fault)
+    assert tree.place().returncode == status
+    assert tree.preferred() == {"updates/cmxx" if left else "kernel"}
+    assert [module.read_bytes()[-3:].decode() for module in tree.modules.glob("updates/**/*.ko")
+            ] == ([left] * 4 if left else [])
 
 
 @pytest.fixture(scope="module")

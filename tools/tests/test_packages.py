@@ -83,6 +83,8 @@ def installation(suite, debs, tmp_path_factory):
 @pytest.fixture
 def system(suite, installation):
     with host(suite, installation.after) as system:
+        # Unpacking has made the kernel look newer than the build.
+        system.check("touch /var/lib/dkms/cmxx/*/*/*/module/*.ko*")
         yield system
 
 
@@ -118,9 +120,86 @@ def test_removal_leaves_the_kernel_as_it_was(suite, installation, system):
     system.run_kernel_hooks(installation.kernel.release)  # they stay until a purge
 
 
-def test_upgrade(system, release, debs):
-    system.check(f"dpkg --install {debs}")
-    assert system.installed_stack(release) == "ours"
+def fake(program, script):
+    """Shell commands that put a script in a program's place, for those that follow."""
+    return f"""mkdir -p /srv/bin; PATH=/srv/bin:$PATH
+        printf '#!/bin/sh\\n%s\\n' {shlex.quote(script)} >/srv/bin/{program}
+        chmod +x /srv/bin/{program}"""
+
+
+def test_an_upgrade_reaches_an_older_kernel(system, installation, release, debs):
+    running = "99.0.0-1-amd64"
+    system.add_kernel(installation.kernel, running)
+    system.check(rf"""rm /lib/modules/{running}/build
+        dpkg-deb --raw-extract {debs.split()[0]} /srv/next; cd /srv/next; rm DEBIAN/md5sums
+        mv usr/src/cmxx-* usr/src/cmxx-99
+        sed -Ei 's/^(Version: |PACKAGE_VERSION=|#define CMXX_VERSION ")[^"]*/\199/' \
+            DEBIAN/control usr/src/cmxx-99/{{dkms.conf,include/cm/version.h}}
+        dpkg-deb --build . /srv/next.deb""")
+    uname = fake("uname", f'[ "$1" = -r ] && echo {running} || /bin/uname "$@"')
+    output = system.check(f"{uname}; dpkg --install /srv/next.deb")
+    assert f"linux-headers-{running}" in output and "cmxx-modules remove" not in output
+    assert system.installed_stack(release) == "ours", output
+    versions = system.check(f"modinfo -k {release} -F version {' '.join(modules.MODULES)}")
+    assert versions.split() == ["99"] * 4
+    assert system.check("dkms status; find /lib/modules -name 'cmxx-*'") == (
+        f"cmxx/99, {release}, x86_64: installed\n")
+
+
+def test_no_autoinstall_is_obeyed_aloud(system, release, debs):
+    output = system.check(f"touch /etc/dkms/no-autoinstall; dpkg --install {debs}")
+    assert "no-autoinstall exists: run 'cmxx-modules install'" in output
+    assert system.installed_stack(release) == "linux"
+    assert system.check(f"{REMOVE} >/dev/null; find /lib/modules -name 'cmxx*'") == ""
+
+
+def make_initramfs(system, release, module):
+    system.check(f"""cd /; modinfo -k {release} -n {module} | cut -c2- |
+        cpio -o -H newc | gzip >/boot/initrd.img-{release}""")
+
+
+def freeze_initramfs(system):
+    system.check("echo update_initramfs=no >/etc/initramfs-tools/update-initramfs.conf")
+
+
+@pytest.mark.parametrize("held, stack", [("rdma_cm", "linux"), ("ib_core", "ours")])
+def test_an_initramfs_that_is_not_made_again(system, release, held, stack):
+    system.check(f"dkms uninstall $(dkms status | cut -d, -f1) -k {release}")  # keeps the build
+    make_initramfs(system, release, held)
+    freeze_initramfs(system)
+    output = system.check("/var/lib/dpkg/info/cmxx-dkms.postinst configure")
+    assert ("holds other modules" in output) == (stack == "linux")
+    assert "make it again" not in output
+    assert system.installed_stack(release) == stack
+
+
+def test_removal_warns_of_an_initramfs_that_keeps_ours(system, release):
+    make_initramfs(system, release, "rdma_cm")
+    freeze_initramfs(system)
+    assert "still holds the previous modules" in system.check(REMOVE)
+    assert system.installed_stack(release) == "linux"
+
+
+def assert_linux_boots(system, release):
+    assert system.installed_stack(release) == "linux"
+    early = system.check(f"lsinitramfs /boot/initrd.img-{release} | grep /rdma_cm.ko")
+    assert "/kernel/" in early and "/updates/" not in early
+
+
+def test_an_interrupted_build_leaves_no_mix(system, release):
+    make_initramfs(system, release, "rdma_cm")
+    result = system.run(f"""rm /var/lib/dkms/cmxx/*/{release}/*/module/iw_cm.ko*
+        {fake("make", "kill -TERM 0")}; setsid --wait cmxx-modules install""")
+    assert result.status and KEPT not in result.output
+    assert_linux_boots(system, release)
+
+
+def test_plain_dkms_removal_names_its_remedy(system, release):
+    make_initramfs(system, release, "rdma_cm")
+    output = system.check("dkms remove $(dkms status | cut -d, -f1) --all")
+    assert "run 'cmxx-modules remove RELEASE'" in output
+    system.check(f"cmxx-modules remove {release}")
+    assert_linux_boots(system, release)
 
 
 def test_a_real_kernel_arrives_and_leaves(suite, debs, tmp_path):
@@ -243,10 +322,25 @@ def test_secure_boot_needs_the_key(system, release, enrolled, stack):
     assert system.installed_stack(release) == stack
 
 
+def test_a_build_is_reused_until_the_key_changes(system, release):
+    key = f"modinfo -k {release} -F sig_key {' '.join(modules.MODULES)} | sort -u"
+    old = system.check(key)
+    system.check(f"{fake('make', 'exit 1')}; cmxx-modules install")
+    system.check("rm /var/lib/dkms/mok.*; cmxx-modules install")
+    assert system.installed_stack(release) == "ours"
+    new = system.check(key)
+    assert new != old and len(new.split()) == 1
+
+
 def test_package_and_make_install_refuse_each_other(system, url, debs):
     result = system.run(f"{clone(url)}; make install")
-    assert result.status and "the package cmxx is installed" in result.output
-    result = system.run(f"""{REMOVE}; mkdir /usr/src/cmxx-0; touch /usr/src/cmxx-0/dkms.conf
+    assert result.status and "the package cmxx has files here" in result.output
+    system.check(REMOVE)
+    for target in ("install", "uninstall"):
+        result = system.run(f"make -C '/srv/a clone' {target}")
+        assert result.status and "the package cmxx-dkms has files here" in result.output
+    system.check("dpkg --purge cmxx-dkms; make -C '/srv/a clone' uninstall")
+    result = system.run(f"""mkdir /usr/src/cmxx-0; touch /usr/src/cmxx-0/dkms.conf
         dpkg --install {debs}""")
     assert result.status and "run 'make uninstall' first" in result.output
 
