@@ -110,7 +110,7 @@ DevicePort* Device::port(u32 number) const
 Result<> Device::enter(rdma_id_private& id, DevicePort& port, GidEntry source_gid)
 {
     const auto evicted = evicted_.lock();
-    TRY(require(!*evicted || !includes(**evicted, id), ENODEV));
+    TRY(require(!includes(*evicted, id), ENODEV));
     // Under the lock, so that an eviction that has not kept the id out will find it.
     id.device_port = &port;
     id.id.port_num = port.number;
@@ -133,7 +133,7 @@ void Device::evict(Tenants tenants)
 {
     {
         const auto evicted = evicted_.lock();
-        *evicted = max(evicted->value_or(tenants), tenants);
+        *evicted = max(*evicted, tenants);
     }
     Ref<Id> next;
     const auto is_dealt_with = [&](Id& id) {

@@ -46,7 +46,7 @@ public:
     Result<> enter(rdma_id_private& id, DevicePort& port, GidEntry source_gid);
     void leave(rdma_id_private& id);
 
-    enum class Tenants : u8 { programs, everyone };
+    enum class Tenants : u8 { nobody, programs, everyone };
     /// Announces the removal to those ids, and lets no more of them in.
     void evict(Tenants tenants);
 
@@ -55,7 +55,7 @@ private:
 
     static bool includes(Tenants tenants, const Id& id)
     {
-        return tenants == Tenants::everyone || id.is_user();
+        return tenants >= (id.is_user() ? Tenants::programs : Tenants::everyone);
     }
 
     Result<> open();
@@ -63,7 +63,7 @@ private:
     ib_device& raw_;
     DevicePort* ports_ = nullptr;
     u32 port_count_ = 0;
-    Guarded<std::optional<Tenants>, TaskSpinLock> evicted_{lock_class<"rdma_cm.device">};
+    Guarded<Tenants, TaskSpinLock> evicted_{lock_class<"rdma_cm.device">};
     Gate users_;
     Atomic<Device*> next_;
     IbEventHandler events_;
