@@ -55,6 +55,8 @@ uninstall: ## undo that, and go back to Linux's modules
 deb: ## build the packages cmxx and cmxx-dkms, under build/
 	@$(rig).debian packages
 
+program_flags := -std=c++23 -Wall -Wextra -Werror
+
 -include tools/cmxx/rules.mk
 -include tools/tests/rules.mk
 -include tools/simulator/rules.mk

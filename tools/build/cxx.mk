@@ -14,8 +14,12 @@ cxx_c_only := -std=% -g -gdwarf-% -Wmissing-prototypes -Wno-pointer-sign -Wno-ov
 # From GCC 15 on, braces clear only a union's first member without this, and Linux 6.1 lacks it.
 cxx_clear_unions := $(call cc-option,-fzero-init-padding-bits=all)
 
+# The kernel's own compiler, whose flags these are, and not whichever g++ is first on the PATH.
+cxx_beside = $(patsubst ./%,%,$(dir $(1)))$(subst gcc,g++,$(notdir $(1)))
+cxx_compiler := $(foreach word,$(CC),$(call cxx_beside,$(word)))
+
 # -g0: pahole cannot make BTF from C++. The inlining limits suit many small functions and scopes.
-cxx_command = $(CROSS_COMPILE)g++ $(filter-out $(cxx_c_only),$(_c_flags) $(modkern_cflags)) \
+cxx_command = $(cxx_compiler) $(filter-out $(cxx_c_only),$(_c_flags) $(modkern_cflags)) \
 	-std=gnu++20 -ffreestanding -g0 -flto -flto-partition=one -fno-exceptions -fno-rtti \
 	-fno-threadsafe-statics -fno-use-cxa-atexit -fno-gnu-unique -Wno-invalid-offsetof $(cxx_clear_unions) \
 	--param=max-inline-insns-auto=120 --param=max-inline-insns-single=200 --param=inline-unit-growth=200

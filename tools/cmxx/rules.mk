@@ -5,7 +5,7 @@ TOOLS += build/bin/cmxx
 
 cmxx_sources := $(filter-out tools/cmxx/tests/%,$(wildcard tools/cmxx/*.cpp tools/cmxx/*/*.cpp))
 cmxx_objects := $(cmxx_sources:%.cpp=build/%.o)
-cmxx_flags := -std=c++20 -Wall -Wextra -Werror -Itools/cmxx -Iinclude -isystem /usr/include/libnl3
+cmxx_flags := $(program_flags) -Itools/cmxx -Iinclude -isystem /usr/include/libnl3
 cmxx_optimize := -O2
 cmxx_libraries := -lrdmacm -libverbs -lfmt -lxxhash -lnl-3 -lnl-route-3
 

@@ -56,7 +56,7 @@ std::string printable(std::string_view text, std::string_view kept)
         wchar_t character = 0;
         std::size_t length = std::mbrtowc(&character, text.data(), text.size(), &state);
         const bool decoded = length > 0 && length <= text.size();
-        if (decoded && (std::iswprint(character) || kept.find(text[0]) != std::string_view::npos)) {
+        if (decoded && (std::iswprint(character) || kept.contains(text[0]))) {
             shown += text.substr(0, length);
         } else {
             shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));

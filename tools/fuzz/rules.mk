@@ -9,7 +9,7 @@ fuzz_is_quick := $(filter quick,$(FUZZ_BUILD))
 fuzz_objects_of = $(patsubst %.cpp,$(fuzz)/%.o,$(wildcard $(1)))
 
 fuzz_sanitizers := -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
-fuzz_flags := -std=gnu++20 -Wall -Werror -Wno-invalid-offsetof -fno-strict-aliasing \
+fuzz_flags := -std=gnu++23 -Wall -Werror -Wno-invalid-offsetof -fno-strict-aliasing \
 	-gline-tables-only -D_GLIBCXX_ASSERTIONS $(if $(fuzz_is_quick),-O0,-O1) \
 	-Itools/hermon-sim -Itools/cmxx -Itools -Iinclude -I.
 
@@ -18,6 +18,8 @@ fuzz_flags := -std=gnu++20 -Wall -Werror -Wno-invalid-offsetof -fno-strict-alias
 $(fuzz)/cma/%.o $(fuzz)/tools/fuzz/kernel/%.o: fuzz_flags += -fno-exceptions -fno-sanitize=object-size \
 	-ftrivial-auto-var-init=pattern -isystem $(FUZZ_BINDINGS)
 
+# The model's objects may come from a newer GCC than the one whose library clang would choose.
+fuzz_runtime = $(shell $(CXX) -print-file-name=libstdc++.so)
 fuzz_model := $(filter-out %/main.o,$(hermon_card_test_objects))
 
 $(fuzz)/bin/mad: $(call fuzz_objects_of,tools/fuzz/kernel/mad*.cpp mad/wire/*.cpp mad/proto/*.cpp)
@@ -26,14 +28,14 @@ $(fuzz)/bin/commands: $(call fuzz_objects_of, \
 $(fuzz)/bin/portmap: $(call fuzz_objects_of, \
 	$(addprefix tools/fuzz/kernel/,portmap.cpp core.cpp) cma/iwarp/portmap/*.cpp)
 $(fuzz)/bin/descriptors: $(call fuzz_objects_of,tools/fuzz/descriptors.cpp \
-	$(addprefix tools/cmxx/transfer/,descriptor.cpp protocol.cpp text.cpp))
+	$(addprefix tools/cmxx/,text.cpp transfer/descriptor.cpp transfer/protocol.cpp))
 $(fuzz)/bin/card: $(call fuzz_objects_of,tools/fuzz/card*.cpp) \
 	$(if $(fuzz_is_quick),$(fuzz_model),$(fuzz_model:build/%=$(fuzz)/%))
 
 $(addprefix $(fuzz)/bin/,mad commands portmap descriptors card): $(fuzz)/tools/fuzz/fuzzer.o
 	@echo '  LD      $@'
 	@mkdir -p $(@D)
-	@$(FUZZ_CXX) $(fuzz_sanitizers) -o $@ $^ -lfmt -lxxhash
+	@$(FUZZ_CXX) $(fuzz_sanitizers) -o $@ $^ -lfmt -lxxhash $(fuzz_runtime)
 
 $(fuzz)/%.o: %.cpp tools/fuzz/rules.mk
 	@echo '  CXX     $<'

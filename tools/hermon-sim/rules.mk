@@ -5,7 +5,7 @@ TOOLS += build/bin/hermon-sim
 
 hermon_sim_sources := $(shell find tools/hermon-sim -name '*.cpp' -not -path '*/test/*')
 hermon_sim_objects := $(hermon_sim_sources:%.cpp=build/%.o)
-hermon_sim_flags := -std=c++20 -Wall -Wextra -Werror -Itools/hermon-sim -Itools -Iinclude -I.
+hermon_sim_flags := $(program_flags) -Itools/hermon-sim -Itools -Iinclude -I.
 hermon_sim_optimize := -O1
 
 # Optimising CLI11 and the JSON library takes long and gains nothing.

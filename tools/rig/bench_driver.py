@@ -10,7 +10,7 @@ from pathlib import Path
 from . import subnet
 from .bench_measure import TIMEOUT, Figure, instructions_of
 from .guest import Guest
-from .host import BUILD, RIG, RigError, locked, step
+from .host import BUILD, CXX, CXX_STANDARD, RIG, RigError, locked, step
 from .machine import Machine
 
 INSTRUCTIONS, ACCESSES, COMMANDS = "instructions", "MMIO accesses", "commands"
@@ -32,7 +32,7 @@ def _program() -> Path:
     program = BUILD / "bench_qps"
     with locked(program):
         step("Building the QP benchmark",
-             ["g++", "-std=c++20", "-O2", f"-I{RIG.parent}", "-o", program, RIG / "bench_qps.cpp",
+             [CXX, CXX_STANDARD, "-O2", f"-I{RIG.parent}", "-o", program, RIG / "bench_qps.cpp",
               "-libverbs", "-lfmt"])
     return program
 

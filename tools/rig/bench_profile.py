@@ -13,7 +13,7 @@ from pathlib import Path
 
 from .bench_measure import Figure, Lives, Measure
 from .guest import Guest
-from .host import BUILD, RIG, RigError, step
+from .host import BUILD, CXX, CXX_STANDARD, RIG, RigError, step
 from .machine import Machine
 
 _RECORD = struct.Struct("3Q")  # the header, and each block after it
@@ -28,7 +28,7 @@ _AROUND_TIMED_LIVES = "uptime_proc_show"
 def plugin() -> Path:
     library = BUILD / "bench_profile.so"
     step("Building the profiler",
-         ["g++", "-std=c++20", "-O2", "-shared", "-fPIC", "-o", library, RIG / "bench_profile.cpp"])
+         [CXX, CXX_STANDARD, "-O2", "-shared", "-fPIC", "-o", library, RIG / "bench_profile.cpp"])
     return library
 
 

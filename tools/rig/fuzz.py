@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import kernels, modules, packages
-from .host import BUILD, CACHE, CPUS, ENVIRONMENT, PROJECT, RigError, locked, output_of, run_main
+from .host import BUILD, CACHE, CPUS, CXX, ENVIRONMENT, PROJECT, RigError, locked, output_of, run_main
 from .host import step
 from .tally import Tally
 
@@ -46,7 +46,7 @@ def build(names: Sequence[str], quick: bool = False) -> list[Path]:
     with locked(BUILD / "fuzz" / kind):
         step("Building the fuzzers", [
             "make", f"-j{CPUS}", "-C", PROJECT, f"FUZZ_BUILD={kind}", f"FUZZ_BINDINGS={bindings}",
-            f"FUZZ_CXX=CCACHE_DIR={CACHE}/ccache ccache clang++-19", *programs])
+            f"CXX={CXX}", f"FUZZ_CXX=CCACHE_DIR={CACHE}/ccache ccache clang++-19", *programs])
     return [PROJECT / program for program in programs]
 
 

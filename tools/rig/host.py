@@ -25,6 +25,10 @@ ENVIRONMENT = {name: value for name, value in os.environ.items()
                if name not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")}
 ENVIRONMENT["PATH"] = "/usr/bin:/usr/sbin:" + os.environ.get("PATH", "")
 
+# Kernels and packages are built with Debian's compiler, and the programs with the user's.
+CXX = shutil.which("g++") or "g++"
+CXX_STANDARD = "-std=c++23"
+
 SUDO = ("sudo",) if os.geteuid() else ()
 
 Command = Sequence[str | Path]

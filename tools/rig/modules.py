@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 
 from . import packages
-from .host import (BUILD, CACHE, CPUS, PROJECT, SOURCE, Command, RigError, locked, made_once, say,
-                   step)
+from .host import (BUILD, CACHE, CPUS, CXX, PROJECT, SOURCE, Command, RigError, locked, made_once,
+                   say, step)
 from .kernels import COVERAGE, DEBIAN, Kernel
 
 STACKS = ("ours", "linux")
@@ -56,7 +56,7 @@ def build_tools() -> Path:
     packages.install(*packages.BUILD_TOOLS)
     with locked(BUILD / "bin"):
         step("Building the tools", ["make", f"-j{CPUS}", "-C", PROJECT, "tools",
-                                    f"CXX=CCACHE_DIR={CACHE}/ccache ccache g++"])
+                                    f"CXX=CCACHE_DIR={CACHE}/ccache ccache {CXX}"])
     return BUILD / "bin"
 
 

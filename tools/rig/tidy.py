@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from . import kernels, layering, modules
-from .host import BUILD, CACHE, CPUS, SOURCE, output_of
+from .host import BUILD, CACHE, CPUS, CXX_STANDARD, SOURCE, output_of
 
 # By content, so that every checkout shares it.
 _ACCEPTED = CACHE / "tidy"
@@ -26,7 +26,7 @@ def _flags(path: Path) -> list[str]:
     layer = layering.layer_of(path)
     if not layer:
         programs = ["hermon-sim", "cmxx"] if path.parts[1] == "fuzz" else [path.parts[1]]
-        return ["-std=c++20", *(f"-I{path.parts[0]}/{program}" for program in programs), "-Itools",
+        return [CXX_STANDARD, *(f"-I{path.parts[0]}/{program}" for program in programs), "-Itools",
                 "-Iinclude", "-I.", "-isystem", "/usr/include/libnl3"]
     objects = modules.build(kernels.kernel(kernels.UML if layer == "kunit" else "6.12"))
     return ["-std=gnu++20", "-ffreestanding", "-fno-exceptions", "-fno-rtti", "-Iinclude", "-I.",

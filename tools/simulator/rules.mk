@@ -6,7 +6,7 @@ TOOLS += build/bin/cmxx-simulate
 simulator_sources := $(wildcard tools/simulator/*.cpp tools/simulator/chaos/*.cpp \
 	mad/proto/*.cpp mad/wire/*.cpp)
 simulator_objects := $(simulator_sources:%.cpp=build/simulator/%.o)
-simulator_flags := -std=c++20 -Wall -Wextra -Werror -fno-strict-aliasing -Iinclude -I.
+simulator_flags := $(program_flags) -fno-strict-aliasing -Iinclude -I.
 simulator_optimize := -O2
 
 build/simulator/tools/simulator/main.o: simulator_optimize := -O0

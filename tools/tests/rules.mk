@@ -13,7 +13,7 @@ build/bin/$(1): $(patsubst %.cpp,build/%.o,$(wildcard tools/tests/$(2)/*.cpp))
 build/tools/tests/$(2)/%.o: tools/tests/$(2)/%.cpp tools/tests/rules.mk
 	@echo '  CXX     $$<'
 	@mkdir -p $$(@D)
-	@$$(CXX) -std=c++20 -Wall -Wextra -Werror -Wno-missing-field-initializers -Itools -Iinclude -I. \
+	@$$(CXX) $(program_flags) -Wno-missing-field-initializers -Itools -Iinclude -I. \
 		$$(CPPFLAGS) $$(CXXFLAGS) $$(test_optimize) -MMD -MP -c -o $$@ $$<
 endef
 

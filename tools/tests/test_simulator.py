@@ -15,6 +15,7 @@ from statistics import mean
 import pytest
 
 from rig import modules
+from rig.host import CXX, CXX_STANDARD
 
 MEASURED = ("storm", "backlog-128", "backlog-16", "loss")
 MIXED = ("ours-linux", "linux-ours")
@@ -133,7 +134,7 @@ def test_a_planted_bug_is_found_and_its_seed_replays_it(tmp_path):
     objects = [path for path in (modules.build_tools().parent / "simulator").rglob("*.o")
                if path.name != "reception.o"]
     program = tmp_path / "planted"
-    subprocess.run(["g++", "-std=c++20", f"-I{root}", f"-I{root}/include", "-o", program, *objects,
+    subprocess.run([CXX, CXX_STANDARD, f"-I{root}", f"-I{root}/include", "-o", program, *objects,
                     "-xc++", "-", "-lfmt"], input=planted, text=True, check=True)
 
     found = subprocess.run([program, "--chaos", "1000"], text=True, capture_output=True)

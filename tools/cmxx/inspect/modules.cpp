@@ -80,14 +80,14 @@ bool is_other_build(const Module& module)
     note << std::ifstream(Path(module_class) / module.name / "notes/.note.gnu.build-id").rdbuf();
     const std::string file =
         output_of(fmt::format(R"sh(xzcat -f "$(modinfo -n {})")sh", module.name));
-    return file.starts_with(ELFMAG) && file.find(note.str()) == std::string::npos;
+    return file.starts_with(ELFMAG) && !file.contains(note.str());
 }
 
 bool signatures_enforced()
 {
     const std::string lockdown = first_line("/sys/kernel/security/lockdown");
     return first_line("/sys/module/module/parameters/sig_enforce") == "Y" ||
-           (!lockdown.empty() && lockdown.find("[none]") == std::string::npos);
+           (!lockdown.empty() && !lockdown.contains("[none]"));
 }
 
 } // namespace
@@ -97,7 +97,7 @@ std::optional<Build> loaded_build(const std::string& name)
     const Path module = Path(module_class) / name;
     if (!is_there(module))
         return {};
-    const bool out_of_tree = first_line(module / "taint").find('O') != std::string::npos;
+    const bool out_of_tree = first_line(module / "taint").contains('O');
     const Maker maker = is_there(module / "notes/.note.cmxx") ? Maker::cmxx
                         : out_of_tree                         ? Maker::other
                                                               : Maker::kernel;

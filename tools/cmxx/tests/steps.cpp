@@ -48,7 +48,7 @@ private:
     Address address()
     {
         const std::string host = word();
-        const int family = host.find(':') == std::string::npos ? AF_INET : AF_INET6;
+        const int family = host.contains(':') ? AF_INET6 : AF_INET;
         ibv_gid gid = {};
         const bool is_gid = id()->ps == RDMA_PS_IB && inet_pton(AF_INET6, host.c_str(), &gid) == 1;
         return (is_gid ? Address::of_gid(gid) : Address::parse(host, family)).with_port(number());

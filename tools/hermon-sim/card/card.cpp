@@ -19,13 +19,13 @@ constexpr u32 catastrophe_code = 0x01000000;
 Be32 in_memory(u32 bus_value)
 {
     Be32 word{};
-    word = __builtin_bswap32(bus_value);
+    word = std::byteswap(bus_value);
     return word;
 }
 
 u32 on_bus(u32 big_endian_value)
 {
-    return __builtin_bswap32(big_endian_value);
+    return std::byteswap(big_endian_value);
 }
 
 bool is_command_register(u32 offset)

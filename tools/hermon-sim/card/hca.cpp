@@ -190,7 +190,7 @@ void Hca::check_doorbell_record(u64 address, u64 size) const
 u64 Hca::host_order(u64 value) const
 {
     const bool same = parameters.big_endian_host == (std::endian::native == std::endian::big);
-    return same ? value : __builtin_bswap64(value);
+    return same ? value : std::byteswap(value);
 }
 
 } // namespace cmxx::sim

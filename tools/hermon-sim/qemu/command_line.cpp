@@ -105,7 +105,7 @@ std::string Settings::read_machine(const std::string& list)
         if (property.key != "accel")
             kept.push_back(property.text);
         else
-            (property.value.find("tcg") == std::string::npos ? refuses_tcg : accepts_tcg) = true;
+            (property.value.contains("tcg") ? accepts_tcg : refuses_tcg) = true;
     }
     return fmt::format("{}", fmt::join(kept, ","));
 }

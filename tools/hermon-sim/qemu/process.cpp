@@ -110,7 +110,7 @@ bool Process::copy_errors()
         return false;
     std::fwrite(buffer.data(), 1, size, stderr);
     recent_errors_.append(buffer.data(), size);
-    if (recent_errors_.find(lost_access) != std::string::npos)
+    if (recent_errors_.contains(lost_access))
         fail("QEMU has dropped an access to a device, so the guest cannot be trusted");
     recent_errors_.erase(0, recent_errors_.size() - min(recent_errors_.size(), lost_access.size()));
     return true;
