@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import kernels, modules, packages
-from .host import BUILD, CACHE, CPUS, CXX, ENVIRONMENT, PROJECT, RigError, locked, output_of, run_main
-from .host import step
+from .host import BUILD, CACHE, CPUS, CXX, ENVIRONMENT, PROJECT, RigError, locked, output_of
+from .host import run_main, step
 from .tally import Tally
 
 FUZZERS = ("mad", "commands", "portmap", "descriptors", "card")

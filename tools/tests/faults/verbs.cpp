@@ -4,6 +4,7 @@
 #include <infiniband/verbs.h>
 
 #include <array>
+#include <cstdint>
 
 namespace cmxx::faults {
 namespace {
