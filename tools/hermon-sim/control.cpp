@@ -26,7 +26,7 @@ nlohmann::json obey(Simulation& simulation, const std::string& line)
 
 } // namespace
 
-Control::Client::Client(Loop& loop, Descriptor socket, Simulation& simulation)
+Control::Client::Client(Loop& loop, FileDescriptor socket, Simulation& simulation)
     : stream(loop, std::move(socket),
              {.consume = std::bind_front(&Client::serve, this, std::ref(simulation))})
 {
@@ -45,7 +45,7 @@ size_t Control::Client::serve(Simulation& simulation, std::string_view input)
 }
 
 Control::Control(Loop& loop, const std::string& path, Simulation& simulation)
-    : listener_(loop, path, [this, &loop, &simulation](Descriptor socket) {
+    : listener_(loop, path, [this, &loop, &simulation](FileDescriptor socket) {
           clients_.remove_if([](const Client& client) { return !client.stream.is_open(); });
           if (clients_.size() < most_clients)
               clients_.emplace_back(loop, std::move(socket), simulation);

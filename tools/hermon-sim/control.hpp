@@ -18,7 +18,7 @@ public:
 
 private:
     struct Client {
-        Client(Loop& loop, Descriptor socket, Simulation& simulation);
+        Client(Loop& loop, FileDescriptor socket, Simulation& simulation);
 
         size_t serve(Simulation& simulation, std::string_view input);
 

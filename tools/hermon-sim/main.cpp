@@ -49,7 +49,7 @@ int main(int argc, char** argv)
     try {
         const auto options = parse_options({argv, argv + argc});
         return options ? imitate(run(*options)) : EXIT_SUCCESS;
-    } catch (const UsageError& error) {
+    } catch (const cmxx::UsageError& error) {
         std::fprintf(stderr, "hermon-sim: %s; see --help\n", error.what());
         return exit_usage;
     } catch (const std::exception& error) {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
+#include "cmxx/error.hpp"
 #include "faults.hpp"
 
-#include <stdexcept>
 #include <string>
 
 namespace cmxx::sim {
@@ -22,10 +22,6 @@ struct Options {
     u64 seed = 1;
     Faults faults;
     std::vector<std::string> command;
-};
-
-struct UsageError : std::runtime_error {
-    using std::runtime_error::runtime_error;
 };
 
 /// Nothing if the user asked for help, and got it.

@@ -69,8 +69,8 @@ void test(const std::string& address)
     require(fetch(memory) == pattern(1), "the GPU keeps what is published");
 
     try {
-        const File exported = memory.export_dma_buf();
-        fmt::print("dma-buf: exported, {} bytes\n", lseek(exported.number(), 0, SEEK_END));
+        const FileDescriptor exported = memory.export_dma_buf();
+        fmt::print("dma-buf: exported, {} bytes\n", lseek(exported.get(), 0, SEEK_END));
     } catch (const std::runtime_error& obstacle) {
         fmt::print("dma-buf: {}\n", obstacle.what());
     }

@@ -26,19 +26,19 @@ bool is_plain_file(const std::string& path)
 std::optional<std::string> text_of(const std::string& path)
 {
     const std::string action = fmt::format("cannot read '{}'", path);
-    const File file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY));
-    if (file.number() < 0 && errno == ENOENT)
+    const FileDescriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY));
+    if (!file && errno == ENOENT)
         return {};
-    check(file.number(), action.c_str());
+    check(file.get(), action.c_str());
     struct stat status = {};
-    check(fstat(file.number(), &status), action.c_str());
+    check(fstat(file.get(), &status), action.c_str());
     if (!S_ISREG(status.st_mode))
         fail("'{}' is not a descriptor: it is not a regular file", path);
     if (std::cmp_greater(status.st_size, largest_descriptor))
         fail("'{}' is not a descriptor: it is over {}", path, size_in_words(largest_descriptor));
 
     std::string text(status.st_size, '\0');
-    const ssize_t length = read(file.number(), text.data(), text.size());
+    const ssize_t length = read(file.get(), text.data(), text.size());
     check(length, action.c_str());
     text.resize(length);
     return text;

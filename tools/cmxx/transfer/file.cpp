@@ -23,7 +23,7 @@ void occupy_standard_streams()
             check(open("/dev/null", number ? O_RDONLY : O_WRONLY), "cannot open /dev/null");
 }
 
-File open_existing(const std::string& path, int flags, int standard)
+FileDescriptor open_existing(const std::string& path, int flags, int standard)
 {
     const std::string action = fmt::format("cannot open '{}'", path);
     int number = -1;
@@ -32,10 +32,10 @@ File open_existing(const std::string& path, int flags, int standard)
         number = path == "-" ? dup(standard) : open(path.c_str(), flags | O_NOCTTY);
     } while (number < 0 && errno == EINTR);
     check(number, action.c_str());
-    return File(number);
+    return FileDescriptor(number);
 }
 
-std::size_t persist(const std::function<ssize_t()>& call, const File& file, short event,
+std::size_t persist(const std::function<ssize_t()>& call, const FileDescriptor& file, short event,
                     const std::string& action, const Meanwhile& meanwhile)
 {
     for (;;) {
@@ -43,7 +43,7 @@ std::size_t persist(const std::function<ssize_t()>& call, const File& file, shor
         if (result >= 0)
             return result;
         if (errno == EAGAIN) {
-            pollfd ready = {.fd = file.number(), .events = event, .revents = 0};
+            pollfd ready = {.fd = file.get(), .events = event, .revents = 0};
             poll(&ready, 1, -1);
         } else if (errno != EINTR) {
             check(result, action.c_str());

@@ -60,14 +60,14 @@ GpuMemory::GpuMemory(const std::string& pci_address, std::size_t size) : size_(s
     for_files_ = pin();
 }
 
-File GpuMemory::export_dma_buf() const
+FileDescriptor GpuMemory::export_dma_buf() const
 {
     if (!cuda_.export_range)
         fail("NVIDIA's driver is too old to export a dma-buf");
     int number = -1;
     cuda_.check(cuda_.export_range(&number, address_, size_, Cuda::dma_buf_handle, 0),
                 "the GPU exports no dma-buf");
-    return File(number);
+    return FileDescriptor(number);
 }
 
 std::span<char> GpuMemory::stage()

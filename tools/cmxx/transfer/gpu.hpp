@@ -17,7 +17,7 @@ class GpuMemory final : public Memory {
 public:
     GpuMemory(const std::string& pci_address, std::size_t size);
 
-    [[nodiscard]] File export_dma_buf() const;
+    [[nodiscard]] FileDescriptor export_dma_buf() const;
     /// Pinned host memory for the RDMA device to use instead. publish() and fetch() then copy
     /// between it and the GPU.
     std::span<char> stage();

@@ -23,7 +23,7 @@ Input Input::of_file(const std::string& path)
     input.action_ =
         path == "-" ? "cannot read standard input" : fmt::format("cannot read '{}'", path);
     struct stat& status = input.when_opened_;
-    check(fstat(input.file_.number(), &status), input.action_.c_str());
+    check(fstat(input.file_.get(), &status), input.action_.c_str());
     if (S_ISDIR(status.st_mode))
         fail("{}: it is a directory; pipe tar into --file -", input.action_);
     input.expected_size_ = S_ISREG(status.st_mode) ? status.st_size : 0;
@@ -38,7 +38,7 @@ std::size_t Input::read(std::span<char> buffer, const Meanwhile& meanwhile)
         return length;
     }
     const std::size_t length =
-        persist([&] { return ::read(file_.number(), buffer.data(), buffer.size()); }, file_, POLLIN,
+        persist([&] { return ::read(file_.get(), buffer.data(), buffer.size()); }, file_, POLLIN,
                 action_, meanwhile);
     if (length == 0 && S_ISREG(when_opened_.st_mode))
         require_unchanged();
@@ -48,7 +48,7 @@ std::size_t Input::read(std::span<char> buffer, const Meanwhile& meanwhile)
 void Input::require_unchanged() const
 {
     struct stat now = {};
-    check(fstat(file_.number(), &now), action_.c_str());
+    check(fstat(file_.get(), &now), action_.c_str());
     if (now.st_size != when_opened_.st_size || now.st_mtim.tv_sec != when_opened_.st_mtim.tv_sec ||
         now.st_mtim.tv_nsec != when_opened_.st_mtim.tv_nsec)
         fail("the file changed while it was read");

@@ -20,7 +20,7 @@ public:
     /// Takes what there is, once there is something. Returns zero at the end.
     std::size_t read(std::span<char> buffer, const Meanwhile& meanwhile);
 
-    [[nodiscard]] bool is_string() const { return file_.number() < 0; }
+    [[nodiscard]] bool is_string() const { return !file_; }
     /// Zero if only reading will tell.
     [[nodiscard]] std::uint64_t expected_size() const { return expected_size_; }
 
@@ -28,7 +28,7 @@ private:
     void require_unchanged() const;
 
     std::string_view text_;
-    File file_;
+    FileDescriptor file_;
     std::string action_;
     std::uint64_t expected_size_ = 0;
     struct stat when_opened_ = {};

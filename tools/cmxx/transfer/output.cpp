@@ -41,8 +41,8 @@ std::filesystem::path behind_links(std::filesystem::path path)
 /// Makes a new name last. Not every directory can be read, or synced.
 void sync_directory(const std::filesystem::path& path, const std::string& action)
 {
-    const File directory(open(path.c_str(), O_RDONLY | O_DIRECTORY));
-    if (directory.number() >= 0 && TEMP_FAILURE_RETRY(fsync(directory.number())) < 0)
+    const FileDescriptor directory(open(path.c_str(), O_RDONLY | O_DIRECTORY));
+    if (directory && TEMP_FAILURE_RETRY(fsync(directory.get())) < 0)
         check(errno == EINVAL ? 0 : -1, action.c_str());
 }
 
@@ -65,9 +65,9 @@ Output::Output(const std::string& path)
         open_draft(path, exists ? &existing : nullptr);
     }
     struct stat opened = {};
-    check(fstat(file_.number(), &opened), action_.c_str());
+    check(fstat(file_.get(), &opened), action_.c_str());
     is_stored_ = S_ISREG(opened.st_mode) || S_ISBLK(opened.st_mode);
-    is_terminal_ = isatty(file_.number());
+    is_terminal_ = isatty(file_.get());
 }
 
 Output::~Output()
@@ -91,7 +91,7 @@ void Output::open_draft(const std::string& path, const struct stat* replaced)
         draft_has_name_ = number >= 0;
     }
     check(number, action_.c_str());
-    file_ = File(number);
+    file_ = FileDescriptor(number);
 
     if (replaced) {
         // Only root may give a file away. The old group's rights must not pass to another group.
@@ -110,7 +110,7 @@ void Output::write(std::string_view bytes, const Meanwhile& meanwhile)
     not_written_back_ += bytes.size();
     while (!bytes.empty()) {
         bytes.remove_prefix(
-            persist([&] { return ::write(file_.number(), bytes.data(), bytes.size()); }, file_,
+            persist([&] { return ::write(file_.get(), bytes.data(), bytes.size()); }, file_,
                     POLLOUT, action_, meanwhile));
         meanwhile();
     }
@@ -121,20 +121,19 @@ void Output::write(std::string_view bytes, const Meanwhile& meanwhile)
 /// Keeps the last fsync short. No signal interrupts it, so the peer would take it for silence.
 void Output::write_back()
 {
-    check(
-        sync_file_range(file_.number(), 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE),
-        action_.c_str());
+    check(sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE),
+          action_.c_str());
     not_written_back_ = 0;
 }
 
 void Output::commit()
 {
     if (is_stored_)
-        check(TEMP_FAILURE_RETRY(fsync(file_.number())), action_.c_str());
+        check(TEMP_FAILURE_RETRY(fsync(file_.get())), action_.c_str());
     if (final_path_.empty())
         return;
     if (!draft_has_name_) {
-        const std::string draft = fmt::format("/proc/self/fd/{}", file_.number());
+        const std::string draft = fmt::format("/proc/self/fd/{}", file_.get());
         check(linkat(AT_FDCWD, draft.c_str(), AT_FDCWD, draft_path_.c_str(), AT_SYMLINK_FOLLOW),
               action_.c_str());
         draft_has_name_ = true;

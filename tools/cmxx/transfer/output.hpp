@@ -31,7 +31,7 @@ private:
     void write_back();
 
     std::string action_;
-    File file_;
+    FileDescriptor file_;
     bool is_terminal_ = false;
     bool is_stored_ = false;
     std::string final_path_; // empty unless there is a draft

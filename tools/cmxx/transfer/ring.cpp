@@ -74,10 +74,10 @@ void Ring::register_host(ibv_pd* domain, std::span<char> bytes, unsigned access)
 void Ring::register_gpu(ibv_pd* domain, GpuMemory& gpu, unsigned access)
 {
     try {
-        const File exported = gpu.export_dma_buf();
+        const FileDescriptor exported = gpu.export_dma_buf();
         address_ = gpu.address();
         region_.reset(
-            check(ibv_reg_dmabuf_mr(domain, 0, ring_size, address_, exported.number(), access),
+            check(ibv_reg_dmabuf_mr(domain, 0, ring_size, address_, exported.get(), access),
                   "the RDMA device takes no dma-buf"));
         note(fmt::format("GPU {}: registered directly through dma-buf", gpu.name()));
     } catch (const std::runtime_error& obstacle) {

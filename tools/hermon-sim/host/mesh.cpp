@@ -11,7 +11,7 @@ namespace {
 /// Leaves room for connections that have not yet said who they are.
 constexpr size_t most_trunks = size_t{4} * Membership::limit;
 
-Descriptor open_lock(const std::filesystem::path& path)
+FileDescriptor open_lock(const std::filesystem::path& path)
 {
     return {open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0666),
             "cannot open " + path.native()};
@@ -43,15 +43,15 @@ Mesh::Mesh(const Membership& membership, Trunk::Home home) : home_(std::move(hom
     };
 
     // Joining one at a time gives each pair exactly one trunk.
-    const Descriptor turn = open_lock(membership.directory / "join.lock");
+    const FileDescriptor turn = open_lock(membership.directory / "join.lock");
     check(flock(turn.get(), LOCK_EX), "cannot lock the fabric");
     for (u8 member = 0; member < Membership::limit; member++)
-        if (Descriptor socket = connect_to(socket_of(member)))
+        if (FileDescriptor socket = connect_to(socket_of(member)))
             add(std::move(socket));
     listener_.emplace(home_.loop, socket_of(membership.member), std::bind_front(&Mesh::add, this));
 }
 
-void Mesh::add(Descriptor socket)
+void Mesh::add(FileDescriptor socket)
 {
     trunks_.remove_if([](const Trunk& trunk) { return !trunk.is_open(); });
     if (trunks_.size() < most_trunks)

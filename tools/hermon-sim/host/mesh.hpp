@@ -19,7 +19,7 @@ struct Membership {
 
     std::filesystem::path directory;
     u8 member = 0;
-    Descriptor lock;
+    FileDescriptor lock;
 };
 
 class Mesh : Pinned {
@@ -27,7 +27,7 @@ public:
     Mesh(const Membership& membership, Trunk::Home home);
 
 private:
-    void add(Descriptor socket);
+    void add(FileDescriptor socket);
 
     Trunk::Home home_;
     std::optional<Listener> listener_;

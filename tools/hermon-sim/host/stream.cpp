@@ -17,7 +17,7 @@ bool would_block()
 
 } // namespace
 
-Stream::Stream(Loop& loop, Descriptor socket, Handlers handlers)
+Stream::Stream(Loop& loop, FileDescriptor socket, Handlers handlers)
     : socket_(std::move(socket)), handlers_(std::move(handlers)),
       watch_(loop, socket_.get(), [this] { exchange({}); }),
       flusher_(loop.scheduler, [this] { flush(); })

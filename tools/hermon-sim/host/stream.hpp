@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
-#include "host/descriptor.hpp"
+#include "cmxx/file_descriptor.hpp"
 #include "host/loop.hpp"
 
 #include <string>
@@ -19,7 +19,7 @@ public:
         std::function<void()> closed = [] {};
     };
 
-    Stream(Loop& loop, Descriptor socket, Handlers handlers);
+    Stream(Loop& loop, FileDescriptor socket, Handlers handlers);
 
     /// The bytes leave from the scheduler, together with those that follow soon. The caller must
     /// bound the `backlog`.
@@ -36,7 +36,7 @@ private:
     void flush();
     void read();
 
-    Descriptor socket_;
+    FileDescriptor socket_;
     Handlers handlers_;
     Watch watch_;
     Timer flusher_;

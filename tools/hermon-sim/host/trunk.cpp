@@ -18,7 +18,7 @@ std::string_view text_of(Bytes bytes)
 
 } // namespace
 
-Trunk::Trunk(const Home& home, Descriptor socket)
+Trunk::Trunk(const Home& home, FileDescriptor socket)
     : home_(home), stream_(home.loop, std::move(socket),
                            {.consume = std::bind_front(&Trunk::consume, this),
                             .wrote = [this] { made_progress(); },

@@ -21,7 +21,7 @@ public:
         std::function<void(const Packet&)> arrived;
     };
 
-    Trunk(const Home& home, Descriptor socket);
+    Trunk(const Home& home, FileDescriptor socket);
     ~Trunk() override;
 
     bool is_open() const { return stream_.is_open(); }

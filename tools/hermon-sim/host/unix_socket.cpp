@@ -7,13 +7,13 @@
 namespace cmxx::sim {
 namespace {
 
-Descriptor new_socket()
+FileDescriptor new_socket()
 {
     return {socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "cannot make a socket"};
 }
 
 /// Calls `connect` or `bind`.
-int at_path(auto call, const Descriptor& socket, const std::filesystem::path& path)
+int at_path(auto call, const FileDescriptor& socket, const std::filesystem::path& path)
 {
     sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = {}};
     if (path.native().size() >= sizeof address.sun_path)
@@ -23,12 +23,12 @@ int at_path(auto call, const Descriptor& socket, const std::filesystem::path& pa
     return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address);
 }
 
-Descriptor listen_on(const std::filesystem::path& path)
+FileDescriptor listen_on(const std::filesystem::path& path)
 {
     if (!connect_to(path) && std::filesystem::is_socket(path))
         std::filesystem::remove(path);
     const std::string action = "cannot listen on " + path.native();
-    Descriptor socket = new_socket();
+    FileDescriptor socket = new_socket();
     check(at_path(bind, socket, path), action.c_str());
     check(listen(socket.get(), SOMAXCONN), action.c_str());
     return socket;
@@ -40,22 +40,23 @@ SocketPair::SocketPair()
 {
     std::array<int, 2> ends{};
     check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot make sockets");
-    near = Descriptor(ends[0]);
-    far = Descriptor(ends[1]);
+    near = FileDescriptor(ends[0]);
+    far = FileDescriptor(ends[1]);
 }
 
-Descriptor connect_to(const std::filesystem::path& path)
+FileDescriptor connect_to(const std::filesystem::path& path)
 {
-    Descriptor socket = new_socket();
+    FileDescriptor socket = new_socket();
     if (at_path(connect, socket, path) < 0)
         return {};
     return socket;
 }
 
-Listener::Listener(Loop& loop, std::filesystem::path path, std::function<void(Descriptor)> accepted)
+Listener::Listener(Loop& loop, std::filesystem::path path,
+                   std::function<void(FileDescriptor)> accepted)
     : path_(std::move(path)), socket_(listen_on(path_)),
       watch_(loop, socket_.get(), [this, accepted = std::move(accepted)] {
-          if (Descriptor client{accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)})
+          if (FileDescriptor client{accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)})
               accepted(std::move(client));
       })
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
-#include "host/descriptor.hpp"
+#include "cmxx/file_descriptor.hpp"
 #include "host/loop.hpp"
 
 #include <filesystem>
@@ -11,22 +11,22 @@ namespace cmxx::sim {
 struct SocketPair {
     SocketPair();
 
-    Descriptor near;
-    Descriptor far;
+    FileDescriptor near;
+    FileDescriptor far;
 };
 
 /// Empty if nobody listens there.
-Descriptor connect_to(const std::filesystem::path& path);
+FileDescriptor connect_to(const std::filesystem::path& path);
 
 /// Replaces a socket that nobody listens on, and removes its own at the end.
 class Listener : Pinned {
 public:
-    Listener(Loop& loop, std::filesystem::path path, std::function<void(Descriptor)> accepted);
+    Listener(Loop& loop, std::filesystem::path path, std::function<void(FileDescriptor)> accepted);
     ~Listener();
 
 private:
     std::filesystem::path path_;
-    Descriptor socket_;
+    FileDescriptor socket_;
     Watch watch_;
 };
 

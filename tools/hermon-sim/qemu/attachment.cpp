@@ -24,13 +24,13 @@ Attachment::Attachment(Loop& loop, const std::vector<std::string>& command)
 {
 }
 
-std::pair<Descriptor, int> Attachment::connect()
+std::pair<FileDescriptor, int> Attachment::connect()
 {
     SocketPair pair;
     return {std::move(pair.near), far_ends_.emplace_back(std::move(pair.far)).get()};
 }
 
-Descriptor Attachment::connect_qtest()
+FileDescriptor Attachment::connect_qtest()
 {
     auto [socket, far_end] = connect();
     command_.add("-chardev", fmt::format("socket,id=hermon-msi,fd={}", far_end));

@@ -24,14 +24,14 @@ public:
 
 private:
     /// Returns our end of a socket, and the number by which QEMU will know the other.
-    std::pair<Descriptor, int> connect();
-    Descriptor connect_qtest();
+    std::pair<FileDescriptor, int> connect();
+    FileDescriptor connect_qtest();
     size_t count_answer(std::string_view input);
     void settle();
 
     Loop& loop_;
     CommandLine command_;
-    std::vector<Descriptor> far_ends_;
+    std::vector<FileDescriptor> far_ends_;
     std::list<Proxy> proxies_;
     /// The proxy's own interrupts need KVM, so QEMU's test protocol writes the messages.
     Stream qtest_;

@@ -18,7 +18,7 @@ constexpr std::string_view lost_access = "Blocked re-entrant IO";
 constexpr int exit_not_executable = 126;
 constexpr int exit_not_found = 127;
 
-Descriptor take_over_signals(sigset_t& original_mask)
+FileDescriptor take_over_signals(sigset_t& original_mask)
 {
     std::signal(SIGCHLD, SIG_DFL); // If it is ignored, a child leaves no status.
     sigset_t signals;
@@ -35,12 +35,13 @@ Process::Pipe::Pipe()
 {
     std::array<int, 2> ends{};
     check(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
-    reader = Descriptor(ends[0]);
-    writer = Descriptor(ends[1]);
+    reader = FileDescriptor(ends[0]);
+    writer = FileDescriptor(ends[1]);
     check(fcntl(reader.get(), F_SETFL, O_NONBLOCK), "cannot make a pipe");
 }
 
-Process::Process(Loop& loop, const std::vector<std::string>& command, std::vector<Descriptor> gifts)
+Process::Process(Loop& loop, const std::vector<std::string>& command,
+                 std::vector<FileDescriptor> gifts)
     : signals_(take_over_signals(original_mask_)),
       signal_watch_(loop, signals_.get(), [this] { take_signal(); }),
       error_watch_(loop, errors_.reader.get(), [this] { copy_errors(); })
@@ -68,15 +69,15 @@ Process::~Process()
     waitpid(pid_, nullptr, 0);
 }
 
-void Process::become_qemu(std::vector<std::string> command, const std::vector<Descriptor>& gifts,
-                          pid_t parent) const
+void Process::become_qemu(std::vector<std::string> command,
+                          const std::vector<FileDescriptor>& gifts, pid_t parent) const
 {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != parent)
         _exit(EXIT_FAILURE);
     sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
     dup2(errors_.writer.get(), STDERR_FILENO);
-    for (const Descriptor& gift : gifts)
+    for (const FileDescriptor& gift : gifts)
         fcntl(gift.get(), F_SETFD, 0);
 
     std::vector<char*> arguments(command.size() + 1);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
-#include "host/descriptor.hpp"
+#include "cmxx/file_descriptor.hpp"
 #include "host/loop.hpp"
 
 #include <csignal>
@@ -15,7 +15,7 @@ namespace cmxx::sim {
 class Process : Pinned {
 public:
     /// QEMU inherits the `gifts`.
-    Process(Loop& loop, const std::vector<std::string>& command, std::vector<Descriptor> gifts);
+    Process(Loop& loop, const std::vector<std::string>& command, std::vector<FileDescriptor> gifts);
     ~Process();
 
     /// As `waitpid` gives it, once QEMU has ended.
@@ -25,17 +25,17 @@ private:
     struct Pipe {
         Pipe();
 
-        Descriptor reader;
-        Descriptor writer;
+        FileDescriptor reader;
+        FileDescriptor writer;
     };
 
     [[noreturn]] void become_qemu(std::vector<std::string> command,
-                                  const std::vector<Descriptor>& gifts, pid_t parent) const;
+                                  const std::vector<FileDescriptor>& gifts, pid_t parent) const;
     void take_signal();
     bool copy_errors();
 
     sigset_t original_mask_{};
-    Descriptor signals_;
+    FileDescriptor signals_;
     Pipe errors_;
     Watch signal_watch_;
     Watch error_watch_;

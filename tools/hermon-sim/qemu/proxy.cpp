@@ -54,7 +54,7 @@ struct Proxy::Message {
             u32 size;
         } bar;
     } body;
-    std::vector<Descriptor> files;
+    std::vector<FileDescriptor> files;
 };
 
 void Proxy::Unmapper::operator()(u8* start) const
@@ -62,7 +62,7 @@ void Proxy::Unmapper::operator()(u8* start) const
     munmap(start, size);
 }
 
-Proxy::Proxy(Loop& loop, Descriptor socket, PciFunction& function, Slot& slot,
+Proxy::Proxy(Loop& loop, FileDescriptor socket, PciFunction& function, Slot& slot,
              std::function<void()> settle)
     : socket_(std::move(socket)), function_(function), slot_(slot), settle_(std::move(settle)),
       watch_(loop, socket_.get(), [this] { serve(); })

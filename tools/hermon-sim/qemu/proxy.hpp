@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bus/function.hpp"
-#include "host/descriptor.hpp"
+#include "cmxx/file_descriptor.hpp"
 #include "host/loop.hpp"
 
 #include <memory>
@@ -13,7 +13,7 @@ namespace cmxx::sim {
 class Proxy : Pinned {
 public:
     /// `settle` runs between an access and its answer.
-    Proxy(Loop& loop, Descriptor socket, PciFunction& function, Slot& slot,
+    Proxy(Loop& loop, FileDescriptor socket, PciFunction& function, Slot& slot,
           std::function<void()> settle);
 
 private:
@@ -32,7 +32,7 @@ private:
     u64 access_bar(const Message& message);
     void reply(u64 value);
 
-    Descriptor socket_;
+    FileDescriptor socket_;
     PciFunction& function_;
     Slot& slot_;
     std::function<void()> settle_;

@@ -1,31 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
 #pragma once
 
-#include "cmxx/error.hpp"
+#include "error.hpp"
 
 #include <unistd.h>
 
-namespace cmxx::sim {
+namespace cmxx {
 
-/// Owns a file descriptor.
-class Descriptor {
+/// Owns an open one, or none.
+class FileDescriptor {
 public:
-    Descriptor() = default;
-    explicit Descriptor(int number) : number_(number) {}
+    FileDescriptor() = default;
+    explicit FileDescriptor(int number) : number_(number) {}
     /// Takes a system call's result, and throws if that failed.
-    Descriptor(int number, const std::string& action) : number_(number)
+    FileDescriptor(int number, const std::string& action) : number_(number)
     {
         check(number, action.c_str());
     }
 
-    Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-    Descriptor& operator=(Descriptor other) noexcept
+    FileDescriptor(FileDescriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+    FileDescriptor& operator=(FileDescriptor other) noexcept
     {
         std::swap(number_, other.number_);
         return *this;
     }
 
-    ~Descriptor()
+    ~FileDescriptor()
     {
         if (*this)
             close(number_);
@@ -38,4 +38,4 @@ private:
     int number_ = -1;
 };
 
-} // namespace cmxx::sim
+} // namespace cmxx
