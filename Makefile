@@ -55,7 +55,10 @@ uninstall: ## undo that, and go back to Linux's modules
 deb: ## build the packages cmxx and cmxx-dkms, under build/
 	@$(rig).debian packages
 
-program_flags := -std=c++23 -Wall -Wextra -Werror
+# From GCC 15 on, braces clear only one member of a union without this. The verbs are full of them.
+clear_unions := -fzero-init-padding-bits=all
+program_flags := -std=c++23 -Wall -Wextra -Werror \
+	$(shell $(CXX) $(clear_unions) -fsyntax-only -xc++ /dev/null 2>/dev/null && echo $(clear_unions))
 
 -include tools/cmxx/rules.mk
 -include tools/tests/rules.mk

@@ -7,6 +7,13 @@
 
 namespace cmxx::ucm {
 
+Address Address::any(sa_family_t family)
+{
+    Address made{};
+    made.family = family;
+    return made;
+}
+
 Address Address::ip(const char* text, uint16_t port)
 {
     Address made{};

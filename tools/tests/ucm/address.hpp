@@ -29,6 +29,7 @@ constexpr uint32_t interface_index = 10;
 } // namespace host
 
 union Address {
+    static Address any(sa_family_t family);
     /// A link-local address gets the device's interface as its scope.
     static Address ip(const char* text, uint16_t port = 0);
     static Address infiniband(const char* gid, uint16_t port_space, uint16_t port);

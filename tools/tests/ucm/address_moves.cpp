@@ -219,7 +219,7 @@ void Walk::resolve(Id& id)
         return;
     }
     if (!id.local.family)
-        id.local = local.family ? local : Address{.family = remote.family};
+        id.local = local.family ? local : Address::any(remote.family);
     id.remote = remote;
     id.stage = Stage::resolving;
 }
