@@ -88,6 +88,15 @@ TEST(a_broken_reply_has_no_private_data)
     }
 }
 
+TEST(a_malformed_reply_is_not_passed_on)
+{
+    auto bench = MUST(Bench::make());
+    const OwnedId id(bench->connecting());
+    raise_in_full(*bench, id, IW_CM_EVENT_CONNECT_REPLY, -EINVAL);
+    ASSERT(bench->consumer.has_handled(1));
+    EXPECT_EQ(bench->consumer.seen[0].event.private_data_len, 0);
+}
+
 TEST(a_close_in_place_of_the_reply_is_a_reset)
 {
     auto bench = MUST(Bench::make());

@@ -98,6 +98,11 @@ std::string Transcript::event(Response response, bool is_datagram) const
     event.id = 0;
     if (is_datagram)
         event.param.ud.ah_attr.grh.flow_label = steady_label(event.param.ud.ah_attr.grh.flow_label);
+    // A deliberate difference: Linux passes on whatever siw had read of a malformed reply.
+    if (kind_of(event) == EventKind::connect_error) {
+        std::ranges::fill(event.param.conn.private_data, 0);
+        event.param.conn.private_data_len = 0;
+    }
     return fmt::format("{} status {} {}", name_of(kind_of(event)), static_cast<int>(event.status),
                        dump(response));
 }
