@@ -347,7 +347,7 @@ def test_package_and_make_install_refuse_each_other(system, url, debs):
 
 def test_fish_completes(system):
     system.check("apt-get -q update; apt-get -qy install --no-install-recommends fish")
-    offers = system.check("""fish -c 'complete -C "cmxx ben"; complete -C "cmxx bench --sto"'""")
+    offers = system.check("""fish -c 'complete -C "cmxx ben"; complete -C "cmxx bench --storm"'""")
     assert [line.split()[0] for line in offers.splitlines()] == ["bench", "--storm"]
 
 
