@@ -11,6 +11,7 @@ from . import bench_transfer as transfer
 from .bench_measure import Measure
 from .host import RigError
 from .machine import Machine
+from .qemu import STEADY_CPU
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ DRIVER = Setting(Machine(counted=True, devices=("hermon",)))
 COUNTED_8_CPUS = Setting(Machine(counted=True, qemu_arguments=("-smp", "8")))
 PARALLEL = Setting(Machine(cpus=2, parallel=True))
 # A spinlock reaches its tracepoint only with a third CPU, and not under a hypervisor.
-CONTENDED = Setting(Machine(cpus=4, parallel=True, qemu_arguments=("-cpu", "max,-hypervisor")))
+CONTENDED = Setting(Machine(cpus=4, parallel=True,
+                            qemu_arguments=("-cpu", f"{STEADY_CPU},-hypervisor")))
 CABLED = Setting(Machine(cpus=1), two_guests=True)
 CABLED_FOR_FILES = replace(CABLED, lineups=("ours",))
 CARDS_FOR_FILES = replace(CABLED_FOR_FILES, machine=Machine(cpus=1, devices=("hermon",)))

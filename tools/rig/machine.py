@@ -232,7 +232,8 @@ def _qemu(machine: Machine, guest: Guest, node: int, start: str, channel: socket
                  *kernel.arguments, *machine.kernel_arguments, *_common_arguments(tree, start)]
     command = [
         qemu.for_cards() if machine.cards else qemu.PROGRAM,
-        "-nodefaults", "-display", "none", "-no-reboot", "-cpu", "max",
+        "-nodefaults", "-display", "none", "-no-reboot",
+        "-cpu", "max" if machine.counted else qemu.STEADY_CPU,
         "-accel", f"tcg,thread={'multi' if machine.parallel else 'single'}",
         "-smp", "1" if machine.counted else str(machine.cpus), "-m", str(machine.memory_mib),
         "-kernel", str(kernel.image), "-initrd", str(first_files), "-append", " ".join(arguments),

@@ -10,6 +10,10 @@ from .host import CACHE, made_once
 
 PROGRAM = "qemu-system-x86_64"
 
+# QEMU 7.2's cmpxchg16b can leave a pointer in the flags. Between two close interrupts, as in a
+# storm, the guest then crashes. Counted guests keep it, so that they count what a real CPU runs.
+STEADY_CPU = "max,-cx16"
+
 
 @cache
 def for_cards() -> str:
