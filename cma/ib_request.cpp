@@ -190,9 +190,9 @@ private:
         child.use_path();
         rdma_addr_set_dgid(&child.link(), &child.path.dgid);
         if (connect_.alternate_path) {
-            child.extra_paths = TRY(Box<ExtraPaths>::make(GFP_KERNEL));
-            child.extra_paths->pair = {child.path, *connect_.alternate_path};
-            child.id.route.path_rec = child.extra_paths->pair.data();
+            child.route_extras = TRY(Box<RouteExtras>::make(GFP_KERNEL));
+            child.route_extras->pair = {child.path, *connect_.alternate_path};
+            child.id.route.path_rec = child.route_extras->pair.data();
             child.id.route.num_pri_alt_paths = 2;
         }
         return {};

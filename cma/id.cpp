@@ -88,8 +88,8 @@ void rdma_id_private::destroy(Mutex::Guard& handler)
     if (has_address_query)
         rdma_addr_cancel(&link());
     PathClaim::end(*this);
-    if (service_query)
-        service_query->cancel();
+    if (route_extras && route_extras->service_query)
+        route_extras->service_query->cancel();
     if (listening)
         listening->stop();
     // Before the transport's id goes: a driver may look at that while it describes this one.
@@ -209,7 +209,7 @@ std::optional<rdma_cm_event> rdma_id_private::event_for(Notice notice)
         return simple_event(failed ? RDMA_CM_EVENT_ROUTE_ERROR : RDMA_CM_EVENT_ROUTE_RESOLVED,
                             query_status);
     case Notice::service_done: {
-        const int status = service_query->apply_to(*this);
+        const int status = route_extras->service_query->apply_to(*this);
         state.force(status ? State::address_bound : State::service_resolved);
         return simple_event(status ? RDMA_CM_EVENT_ADDRINFO_ERROR : RDMA_CM_EVENT_ADDRINFO_RESOLVED,
                             status);

@@ -65,12 +65,14 @@ struct Options {
     u8 node_type = RDMA_NODE_UNSPECIFIED;
 };
 
-/// What only InfiniBand's routes can need beyond one path record.
-struct ExtraPaths {
+/// What only InfiniBand's routes can need beyond one path record. It is apart from the id, where
+/// eight more bytes would cost a slab page one id in eighteen.
+struct RouteExtras {
     /// A primary and an alternate, which consumers expect side by side.
     std::array<sa_path_rec, 2> pair;
     sa_path_rec inbound;
     sa_path_rec outbound;
+    Ref<ServiceQuery> service_query;
 };
 
 /// The bytes between `Members`, laid out from `Start`, and a field that must be at `End`.
@@ -211,9 +213,8 @@ struct rdma_id_private : Counted<rdma_id_private> {
 
     Box<Listening> listening;
     Box<Memberships> memberships;
-    Box<ExtraPaths> extra_paths;
+    Box<RouteExtras> route_extras;
     Ref<PathClaim> path_claim;
-    Ref<ServiceQuery> service_query;
 
 private:
     void deliver_notices();
