@@ -34,10 +34,16 @@ def pytest_generate_tests(metafunc):
     chosen = metafunc.config.getoption("kernel")
     names = [chosen] if chosen else ["6.12", "6.1"] if marker("older_kernel") else ["6.12"]
     base = Machine(stack=metafunc.config.getoption("stack"), poisoned=True)
+
+    def is_slow(name, device):
+        """Of iWARP on the older kernel, `make test` has time only for the programs."""
+        return device in slow_devices or (not chosen and (name, device) == ("6.1", "siw")
+                                          and metafunc.module.__name__ != "test_programs")
+
     metafunc.parametrize("machine", [
         pytest.param(replace(base, kernel=name, devices=(device,)), id=f"{name}-{device}",
                      marks=[pytest.mark.xdist_group(f"{name}-{device}-{metafunc.module.__name__}"),
-                            *[pytest.mark.slow] * (device in slow_devices)])
+                            *[pytest.mark.slow] * is_slow(name, device)])
         for name in names for device in (*devices, *slow_devices)])
 
 
