@@ -242,6 +242,13 @@ Result<> Id::resolve_route(unsigned long timeout_ms)
     return {};
 }
 
+Result<RouteExtras*> Id::ensure_route_extras()
+{
+    if (!route_extras)
+        route_extras = TRY(Box<RouteExtras>::make(GFP_KERNEL_ACCOUNT));
+    return route_extras.get();
+}
+
 void Id::use_path()
 {
     id.route.path_rec = &path;

@@ -190,9 +190,9 @@ private:
         child.use_path();
         rdma_addr_set_dgid(&child.link(), &child.path.dgid);
         if (connect_.alternate_path) {
-            child.route_extras = TRY(Box<RouteExtras>::make(GFP_KERNEL));
-            child.route_extras->pair = {child.path, *connect_.alternate_path};
-            child.id.route.path_rec = child.route_extras->pair.data();
+            RouteExtras* extras = TRY(child.ensure_route_extras());
+            extras->pair = {child.path, *connect_.alternate_path};
+            child.id.route.path_rec = extras->pair.data();
             child.id.route.num_pri_alt_paths = 2;
         }
         return {};

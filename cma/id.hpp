@@ -151,6 +151,8 @@ struct rdma_id_private : Counted<rdma_id_private> {
     Result<> resolve_address(const Address* local, const Address& remote, unsigned long timeout_ms);
     Result<> resolve_route(unsigned long timeout_ms);
     Result<> set_path(const sa_path_rec& given);
+    /// Makes them on first use.
+    Result<RouteExtras*> ensure_route_extras();
     /// Makes `path` the id's route.
     void use_path();
     void finish_route(int outcome, bool may_call_handler = true);

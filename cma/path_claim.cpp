@@ -83,12 +83,10 @@ Result<> PathClaim::give_path()
 {
     TRY(check(path->status()));
     rdma_route& route = id_->id.route;
-    Box<RouteExtras>& extra = id_->route_extras;
     route.path_rec_inbound = route.path_rec_outbound = nullptr;
     for (const sa_path_rec& record : path->records().subspan(1)) {
         TRY(require(record.flags & (IB_PATH_INBOUND | IB_PATH_OUTBOUND), EINVAL));
-        if (!extra)
-            extra = TRY(Box<RouteExtras>::make(GFP_KERNEL));
+        RouteExtras* extra = TRY(id_->ensure_route_extras());
         if (record.flags & IB_PATH_INBOUND)
             route.path_rec_inbound = &(extra->inbound = record);
         else

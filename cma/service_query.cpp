@@ -24,11 +24,10 @@ Result<> ServiceQuery::start(Id& id, const rdma_ucm_ib_service& wanted)
     TRY(require(id.id.device, EINVAL));
     auto step = TRY(id.advance(State::address_bound, State::service_query));
     TRY(require(rdma_cap_ib_sa(id.id.device, id.id.port_num), EOPNOTSUPP));
-    if (!id.route_extras)
-        id.route_extras = TRY(Box<RouteExtras>::make(GFP_KERNEL_ACCOUNT));
+    RouteExtras* extras = TRY(id.ensure_route_extras());
     // The answer can come, and the consumer destroy the id, before the call returns.
     const auto query = TRY(make_ref<ServiceQuery>(GFP_KERNEL_ACCOUNT, id));
-    id.route_extras->service_query = query;
+    extras->service_query = query;
     TRY(query->ask(id, wanted));
     step.commit();
     return {};
