@@ -65,6 +65,7 @@ program_flags := -std=c++23 -Wall -Wextra -Werror \
 -include tools/simulator/rules.mk
 -include tools/hermon-sim/rules.mk
 -include tools/fuzz/rules.mk
+-include tools/rig/rules.mk
 
 tools: $(TOOLS) ## build the programs, under build/bin/
 

@@ -4,13 +4,11 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
 
-from . import subnet
+from . import modules, subnet
 from .bench_measure import TIMEOUT, Figure, instructions_of
 from .guest import Guest
-from .host import BUILD, CXX, CXX_STANDARD, RIG, RigError, locked, step
+from .host import BUILD, RigError
 from .machine import Machine
 
 INSTRUCTIONS, ACCESSES, COMMANDS = "instructions", "MMIO accesses", "commands"
@@ -27,18 +25,10 @@ def with_stack(machine: Machine, stack: str) -> Machine:
                    devices=tuple(swap.get(kind, kind) for kind in machine.devices))
 
 
-@cache
-def _program() -> Path:
-    program = BUILD / "bench_qps"
-    with locked(program):
-        step("Building the QP benchmark",
-             [CXX, CXX_STANDARD, "-O2", f"-I{RIG.parent}", "-o", program, RIG / "bench_qps.cpp",
-              "-libverbs", "-lfmt"])
-    return program
-
-
 def in_a_process(alive: int) -> Work:
-    return lambda _, rounds: f"{_program()} {rounds} {alive}"
+    def command(_: Guest, rounds: int) -> str:
+        return f"{modules.build_tools('build/bin/bench_qps')}/bench_qps {rounds} {alive}"
+    return command
 
 
 def in_the_kernel(work: str, batch: int = 1) -> Work:

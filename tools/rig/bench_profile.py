@@ -8,12 +8,12 @@ import tempfile
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
+from . import modules
 from .bench_measure import Figure, Lives, Measure
 from .guest import Guest
-from .host import BUILD, CXX, CXX_STANDARD, RIG, RigError, step
+from .host import BUILD, RigError
 from .machine import Machine
 
 _RECORD = struct.Struct("3Q")  # the header, and each block after it
@@ -24,12 +24,8 @@ _USER = (0, "user space", "user space")
 _AROUND_TIMED_LIVES = "uptime_proc_show"
 
 
-@cache
 def plugin() -> Path:
-    library = BUILD / "bench_profile.so"
-    step("Building the profiler",
-         [CXX, CXX_STANDARD, "-O2", "-shared", "-fPIC", "-o", library, RIG / "bench_profile.cpp"])
-    return library
+    return modules.build_tools("build/bin/bench_profile.so") / "bench_profile.so"
 
 
 def _symbols(guest: Guest) -> list[tuple[int, str, str]]:

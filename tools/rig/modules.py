@@ -51,11 +51,11 @@ def build(kernel: Kernel) -> Path:
 
 
 @cache
-def build_tools() -> Path:
+def build_tools(target: str = "tools") -> Path:
     """Brings the programs up to date, and returns their directory, which is on a guest's PATH."""
     packages.install(*packages.BUILD_TOOLS)
     with locked(BUILD / "bin"):
-        step("Building the tools", ["make", f"-j{CPUS}", "-C", PROJECT, "tools",
+        step("Building the tools", ["make", f"-j{CPUS}", "-C", PROJECT, target,
                                     f"CXX=CCACHE_DIR={CACHE}/ccache ccache {CXX}"])
     return BUILD / "bin"
 
