@@ -30,6 +30,7 @@ _EVENTS = {"ADDR_RESOLVED": "address resolved", "ADDR_ERROR": "address error",
 
 # What a run must have counted on each kind of machine.
 _GOALS = [*COMMANDS, *_EVENTS, "close", "listen in a namespace", "request of the kernel",
+          "inspection",
           *(f"kernel refused {event}" for event in _EVENTS.values()),
           "kernel request of a program", "kernel established with a QP",
           "kernel destroy during a handler"]
@@ -101,6 +102,10 @@ class Round:
                 timeout --foreground -s KILL $((3 + RANDOM % 10)) nice verbs-test \\
                     {self.machine.device_name()} ${{cases[RANDOM % ${{#cases[@]}}]}} || sleep 1
             done""") if _has_user_verbs(self.machine) else None
+        inspector = self.guest.start("""while :; do
+                for view in list why stats; do nice cmxx $view >/dev/null; done
+                echo inspected; sleep 0.3
+            done""")
         counts: Counter[str] = Counter()
         for name in chosen:
             pause = self.dice.uniform(longest_pause / 4, longest_pause)
@@ -110,6 +115,10 @@ class Round:
             counts[f"upset {name}"] += 1
         if verbs:
             counts["verbs case"] = len(re.findall("^ok ", verbs.stop().output, re.M))
+        inspected = inspector.stop().output
+        if "cmxx:" in inspected:
+            raise RigError(f"an inspection failed:\n{inspected[-500:]}")
+        counts["inspection"] = inspected.count("inspected")
         racer.stop(signal.SIGTERM)
         kernel = _counts_in(self._run("rmmod cm_stress; dmesg --notime"), "cm_stress counts ")
         return (counts + _counts_in(racer.check())
